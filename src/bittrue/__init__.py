@@ -1,0 +1,1 @@
+"""Bit-accurate golden models and fast co-simulation for HLS accelerators."""

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import cv2
+import pytest
+from hypothesis import HealthCheck, settings
+
+# `make test` is repeatable. `make nightly` draws more examples, and new ones each time.
+settings.register_profile(
+    "test", deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile(
+    "nightly", settings.get_profile("test"), derandomize=False, max_examples=2000
+)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "test"))
+
+
+@pytest.fixture(scope="session")
+def camera_path():
+    return Path(__file__).parent.parent / "vectors" / "data" / "camera.png"
+
+
+@pytest.fixture(scope="session")
+def camera(camera_path):
+    return cv2.imread(str(camera_path), cv2.IMREAD_GRAYSCALE)
