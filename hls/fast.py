@@ -1,0 +1,29 @@
+"""The configurations of `fast.x`."""
+
+from bittrue.errors import InputError
+from bittrue.hls.flow import Core, dslx
+
+#: In the order of the constant PROFILE.
+PROFILES = ("opencv", "sad", "sad8")
+LANES = (1, 4, 8, 16)
+DEFAULT_LANES = 8
+
+
+def core(profile: str = "opencv", lanes: int = DEFAULT_LANES) -> Core:
+    if profile not in PROFILES:
+        raise InputError(f"unknown FAST profile {profile!r}; choose from {', '.join(PROFILES)}")
+    if lanes not in LANES:
+        raise InputError(f"FAST has 1, 4, 8 or 16 lanes, not {lanes}")
+    return Core(
+        kernel="fast",
+        variant=f"{profile}_x{lanes}",
+        source=dslx("fast", PROFILE=PROFILES.index(profile), LANES=lanes),
+        proc="Fast",
+        stages=8,
+        rams=("lines", "history"),
+    )
+
+
+def committed() -> list[Core]:
+    """Return the configurations that are kept in `rtl/exported`."""
+    return [core(profile) for profile in PROFILES]

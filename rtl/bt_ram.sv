@@ -1,0 +1,31 @@
+// A RAM with one write port and one read port. The read response is held until it is taken.
+module bt_ram #(
+    parameter int WIDTH = 8,  // Bits in a word
+    parameter int DEPTH = 2   // Words
+) (
+    input  logic                     clk_i,
+    input  logic                     rst_i,            // Synchronous; the contents stay
+    input  logic                     write_i,          // A write is never refused
+    input  logic [$clog2(DEPTH)-1:0] write_address_i,
+    input  logic [        WIDTH-1:0] write_data_i,
+    input  logic                     address_valid_i,  // Read request
+    output logic                     address_ready_o,
+    input  logic [$clog2(DEPTH)-1:0] address_i,
+    output logic                     data_valid_o,     // Read response, one clock later
+    input  logic                     data_ready_i,
+    output logic [        WIDTH-1:0] data_o
+);
+  logic [WIDTH-1:0] words_q[DEPTH];
+
+  assign address_ready_o = !data_valid_o || data_ready_i;
+
+  always_ff @(posedge clk_i) begin
+    if (write_i) words_q[write_address_i] <= write_data_i;
+    if (address_valid_i && address_ready_o) data_o <= words_q[address_i];
+  end
+
+  always_ff @(posedge clk_i) begin
+    if (rst_i) data_valid_o <= 1'b0;
+    else if (address_ready_o) data_valid_o <= address_valid_i;
+  end
+endmodule
