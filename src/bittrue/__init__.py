@@ -1,1 +1,47 @@
-"""Bit-accurate golden models and fast co-simulation for HLS accelerators."""
+"""Bit-accurate golden models and fast co-simulation for HLS accelerators.
+
+Names load on first use, so that `bittrue.golden` works on a board that has NumPy alone.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from bittrue.errors import DeviceError, InputError, ToolError
+
+if TYPE_CHECKING:
+    from bittrue.testbenches.bench import Bench
+    from bittrue.testbenches.device import Device, simulate
+    from bittrue.testbenches.driver import Driver
+    from bittrue.testbenches.results import Result
+    from bittrue.vectors.timing import Timing
+
+__all__ = [
+    "Bench",
+    "Device",
+    "DeviceError",
+    "Driver",
+    "InputError",
+    "Result",
+    "Timing",
+    "ToolError",
+    "simulate",
+]
+
+_HOMES = {
+    "Bench": "testbenches.bench",
+    "Device": "testbenches.device",
+    "Driver": "testbenches.driver",
+    "Result": "testbenches.results",
+    "Timing": "vectors.timing",
+    "simulate": "testbenches.device",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bittrue' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"bittrue.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

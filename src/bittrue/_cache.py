@@ -16,7 +16,9 @@ _COMPLETE = ".complete"
 
 def cache_root() -> Path:
     chosen = os.environ.get("BITTRUE_CACHE")
-    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("bittrue")
+    return (
+        Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("bittrue")
+    )
 
 
 def digest(parts: Iterable[bytes | str]) -> str:

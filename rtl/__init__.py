@@ -1,0 +1,1 @@
+"""The hand-written shells, and in `exported/` the Verilog that XLS generated."""

@@ -1,0 +1,1 @@
+"""The built-in benches. Each public module here is one, and defines `benches()`."""

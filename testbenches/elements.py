@@ -1,0 +1,188 @@
+"""C types, and the bytes that stand for a value of each."""
+
+import functools
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bittrue.errors import InputError
+from bittrue.golden import fixed
+
+Bytes = NDArray[np.uint8]
+#: An argument or an output, scalars included, once it has been made an array.
+Data = NDArray[Any] | fixed.Array
+
+_INTEGER_BITS = {"char": 8, "short": 16, "int": 32, "": 32, "long": 64, "long long": 64}
+_FLOATS = {"half": "<f2", "float": "<f4", "double": "<f8"}
+_FLOATS |= {f"float{8 * size}": f"<f{size}" for size in (2, 4, 8)}
+
+
+@dataclass(frozen=True)
+class Element:
+    """The type of one value. It is an integer unless `format` or `layout` is set."""
+
+    name: str
+    bits: int
+    signed: bool = False
+    format: fixed.Format | None = None
+    #: A float, complex or structured type, whose bytes pass through as NumPy holds them.
+    layout: np.dtype[Any] | None = None
+    #: Only the width is known, so both signed and unsigned values fit.
+    either_sign: bool = False
+    #: A bus word rather than a number: narrower values are packed into it, as a DMA would.
+    is_container: bool = False
+
+    @property
+    def storage_bytes(self) -> int:
+        """Its size in memory: C and HLS both round integers up to a power of two."""
+        if self.layout is not None:
+            return self.layout.itemsize
+        return 1 << ((self.bits + 7) // 8 - 1).bit_length()
+
+    @property
+    def raw_range(self) -> tuple[int, int]:
+        half = 1 << self.bits - 1
+        low = -half if self.signed or self.either_sign else 0
+        return low, half - 1 if self.signed and not self.either_sign else 2 * half - 1
+
+    def encode(self, values: Data, size_bytes: int) -> Bytes:
+        """Return one little-endian row of `size_bytes` for each value."""
+        if self.layout is not None:
+            rows = self._floats(values).view(np.uint8).reshape(values.size, self.layout.itemsize)
+            return np.pad(rows, ((0, 0), (0, size_bytes - rows.shape[1])))
+        raw = np.ravel(self.format.quantize(values) if self.format else self._integers(values))
+        if size_bytes in (1, 2, 4, 8) and raw.dtype != object:
+            return raw.astype(f"<u{size_bytes}").view(np.uint8).reshape(-1, size_bytes)
+        if size_bytes < 8 and raw.dtype != object:
+            return raw.astype("<u8").view(np.uint8).reshape(-1, 8)[:, :size_bytes].copy()
+        mask = (1 << 8 * size_bytes) - 1
+        joined = b"".join((int(value) & mask).to_bytes(size_bytes, "little") for value in raw)
+        return np.frombuffer(joined, np.uint8).reshape(-1, size_bytes).copy()
+
+    def decode(self, rows: Bytes, like: Data | None = None) -> Data:
+        """Undo `encode`. The result has the type of `like` if that can hold every value."""
+        dtype = like.dtype if isinstance(like, np.ndarray) else None
+        if self.layout is not None:
+            values = np.ascontiguousarray(rows[:, : self.layout.itemsize]).view(self.layout)[:, 0]
+            return values.astype(values.dtype if dtype is None else np.result_type(values, dtype))
+        raw = self._raw(rows)
+        if self.format:
+            exact = self.bits <= 53 and not isinstance(like, fixed.Array)
+            return self.format.to_float(raw) if exact else self.format.from_raw(raw)
+        if dtype is not None and dtype.kind in "iu":
+            low, high = replace(self, either_sign=False).raw_range
+            if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+                return raw.astype(dtype, copy=False)
+        return raw
+
+    def _raw(self, rows: Bytes) -> NDArray[Any]:
+        size = self.storage_bytes
+        if size > 8:
+            words = [int.from_bytes(row.tobytes(), "little") % (1 << self.bits) for row in rows]
+            sign = self.signed << self.bits - 1
+            return np.array([(word ^ sign) - sign for word in words], object)
+        padded = np.zeros((len(rows), size), np.uint8)
+        padded[:, : rows.shape[1]] = rows[:, :size]
+        raw = padded.view(f"<{'i' if self.signed else 'u'}{size}")[:, 0]
+        spare_bits = 8 * size - self.bits
+        return raw << spare_bits >> spare_bits if spare_bits else raw
+
+    def _floats(self, values: Data) -> NDArray[Any]:
+        try:
+            with np.errstate(over="ignore"):
+                return np.ravel(np.asarray(values).astype(self.layout, casting="same_kind"))
+        except TypeError:
+            raise InputError(f"{np.asarray(values).dtype} values are not {self.name}") from None
+
+    def _integers(self, values: Data) -> NDArray[Any]:
+        if isinstance(values, fixed.Array):
+            values = np.asarray(values.raw if values.format.fraction_bits == 0 else values)
+        if values.dtype.kind not in "biufO":
+            raise InputError(f"{values.dtype} values are not {self.name}")
+        if values.dtype.kind in "fO":
+            with np.errstate(invalid="ignore"):
+                broken = np.ravel(values)[np.ravel(values % 1 != 0)]
+            if broken.size:
+                raise InputError(f"{broken[0]} is not an integer, as {self.name} requires")
+            values = np.array([int(value) for value in values.flat], object)
+        low, high = self.raw_range
+        for extreme in (int(values.min()), int(values.max())) if values.size else ():
+            if not low <= extreme <= high:
+                raise InputError(f"{extreme} does not fit {self.name}, which holds {low} to {high}")
+        return values
+
+
+@functools.cache
+def parse_element(c_type: str) -> Element | None:
+    """Return the type of the values behind a C type, or None for a struct or an unknown name."""
+    text = re.sub(r"\b(const|volatile|std::|hls::)|[*&]|\[\d*\]", "", c_type).strip()
+    if wrapper := re.fullmatch(r"(stream|axis)\s*<\s*(.*?)(\s*,\s*[\w']+)*\s*>", text):
+        inner = parse_element(wrapper[2])
+        is_word = inner and wrapper[1] == "axis" and wrapper[2].startswith(("ap_int", "ap_uint"))
+        return replace(inner, is_container=True) if inner and is_word else inner
+    if beat := re.fullmatch(r"(?:ap_axi([us])|qdma_axis)\s*<\s*(\d+).*>", text):
+        return parse_element(f"axis<ap_{'' if beat[1] == 's' else 'u'}int<{beat[2]}>>")
+    if text.startswith("ap_"):
+        try:
+            form = fixed.Format.parse(text)
+        except InputError:
+            return None
+        if form.is_ap_int:
+            return Element(text, form.width, form.signed, is_container=form.width > 64)
+        return Element(str(form), form.width, form.signed, format=form)
+    if text in _FLOATS:
+        return element_of(np.dtype(_FLOATS[text]), text)
+    if text == "bool":
+        return Element(text, 1)
+    if sized := re.fullmatch(r"(u?)_?int(8|16|32|64)(_t)?", text):
+        return Element(text, int(sized[2]), not sized[1])
+    words = text.replace("size_t", "unsigned long").split()
+    size = " ".join(word for word in words if word not in ("signed", "unsigned", "int"))
+    if words and size in _INTEGER_BITS:
+        return Element(text, _INTEGER_BITS[size], "unsigned" not in words)
+    return None
+
+
+def stated_element(argument: str, c_type: str) -> Element:
+    element = parse_element(c_type) if isinstance(c_type, str) else None
+    if element is None:
+        raise InputError(
+            f"types: {c_type!r} for `{argument}` is not a C type that bittrue knows. Examples: "
+            "'int', 'uint8_t', 'float', 'ap_uint<12>', 'ap_fixed<16,6,AP_RND,AP_SAT>'"
+        )
+    return element
+
+
+def element_of(dtype: np.dtype[Any], name: str = "") -> Element:
+    """Return the element that an array of `dtype` holds."""
+    if dtype.kind in "biu":
+        return Element(dtype.name, 8 * dtype.itemsize, dtype.kind == "i")
+    if dtype.hasobject:
+        raise InputError("its width is unknown; state its C type with types=")
+    return Element(name or dtype.name, 8 * dtype.itemsize, layout=dtype.newbyteorder("<"))
+
+
+def as_data(value: Any) -> Data:
+    """Return a scalar, a list or an array as an array of numbers."""
+    if isinstance(value, fixed.Array):
+        return value
+    if isinstance(value, bytes | bytearray):
+        return np.frombuffer(value, np.uint8)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise InputError("its rows differ in length") from None
+    if array.dtype.kind == "f" and isinstance(value, list | tuple):
+        # NumPy turns a mix of negative and very large integers into floats.
+        exact = np.array(value, object)
+        array = exact if exact.size and all(isinstance(v, int) for v in exact.flat) else array
+    plain = array.dtype.kind in "biufc" or (array.dtype.names and not array.dtype.hasobject)
+    numbers = (int, float, np.integer, np.floating)
+    if not plain and not all(isinstance(item, numbers) for item in array.flat):
+        raise InputError(
+            f"a {type(value).__name__} of this kind is not a number or an array of them"
+        )
+    return array

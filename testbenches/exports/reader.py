@@ -1,0 +1,123 @@
+"""From a path to an `Export`. The user's files are only read."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+
+from bittrue._cache import cached
+from bittrue.errors import InputError
+from bittrue.testbenches.elements import stated_element
+from bittrue.testbenches.exports.arguments import join_arguments
+from bittrue.testbenches.exports.interfaces import Ports
+from bittrue.testbenches.exports.locate import SOURCE_SUFFIXES, Files, locate
+from bittrue.testbenches.exports.metadata import read_signature
+from bittrue.testbenches.exports.model import Export
+from bittrue.testbenches.exports.registers import read_maps
+from bittrue.testbenches.exports.verilog import elaborate
+from bittrue.testbenches.options import Options
+
+_READMEM = re.compile(r'^((?:(?!//).)*?\$readmem[hb]\s*\(\s*")([^"\n]*)', re.M)
+
+
+def read_export(path: str | os.PathLike[str], options: Options) -> Export:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"an export is given by its path, not by a {type(path).__name__}")
+    try:
+        files = locate(Path(path).expanduser())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    try:
+        export = _read(files, options)
+    except InputError as error:
+        raise InputError(f"{files.origin}: {error}") from None
+    return _with_stated(export, options)
+
+
+def _read(files: Files, options: Options) -> Export:
+    # The simulator runs beside the ROM files, wherever the tool that wrote the RTL kept them.
+    verilog = {
+        _safe_name(name): _READMEM.sub(
+            lambda found: found[1] + PureWindowsPath(found[2]).name, text
+        )
+        for name, text in files.verilog.items()
+    }
+    folder = _snapshot({**files.roms, **verilog})
+    signature = read_signature(files.reports)
+    sources = [name for name in verilog if name.endswith(SOURCE_SUFFIXES)]
+    design = elaborate(folder, sources, options.top, signature.top)
+    texts = [verilog[name] for name in design.sources]
+    roms = _roms(texts, files.roms)
+
+    ports = Ports(design.pins, options.clock, options.reset)
+    if not ports.clocks and any(re.search(r"\bposedge\b", text) for text in texts):
+        raise InputError(f"the clock of {design.top} was not found; name it with clock=")
+    bundles = [name for name, port in ports.interfaces.items() if port.protocol == "s_axilite"]
+    headers = [text for name, text in files.reports.items() if name.endswith(".h")]
+    control, chained = None, False
+    for register_map in read_maps(bundles, texts, headers, options.registers):
+        ports.ways_in |= register_map.ways_in
+        ports.ways_out |= register_map.ways_out
+        if "ap_start" in register_map.control_bits:
+            control, chained = register_map.bundle, "ap_continue" in register_map.control_bits
+    if pins := ports.interfaces.get("ap_ctrl"):
+        control, chained = pins.name, "continue" in pins.pins
+
+    parameters = signature.parameters if signature.top in (None, design.top) else ()
+    return Export(
+        origin=files.origin,
+        folder=str(folder),
+        sources=design.sources,
+        roms=roms,
+        top=design.top,
+        pins=design.pins,
+        clocks=ports.clocks,
+        resets=ports.resets,
+        tied_high=ports.tied_high,
+        interfaces=ports.interfaces,
+        control="ap_ctrl_chain" if chained else "ap_ctrl_hs" if control else "ap_ctrl_none",
+        control_interface=control,
+        arguments=join_arguments(ports.ways_in, ports.ways_out, ports.interfaces, parameters),
+    )
+
+
+def _safe_name(name: str) -> str:
+    """Return a source's name as one that no tool takes for an option. Headers keep theirs."""
+    path = Path(name)
+    if path.suffix.lower() not in SOURCE_SUFFIXES:
+        return name
+    stem = re.sub(r"^[-+]|[^\w.-]", lambda found: f"_{ord(found[0]):x}", path.stem, flags=re.ASCII)
+    return stem + path.suffix.lower()
+
+
+def _snapshot(texts: Mapping[str, str]) -> Path:
+    def fill(folder: Path) -> None:
+        for name, text in texts.items():
+            (folder / name).write_text(text, encoding="utf-8")
+
+    return cached("exports", (part for item in sorted(texts.items()) for part in item), fill)
+
+
+def _roms(sources: list[str], roms: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the ROM files that the sources name. A simulator only warns about a missing one."""
+    loaded = {found[2] for text in sources for found in _READMEM.finditer(text)}
+    if missing := sorted(name for name in loaded if not roms.get(name, "").strip()):
+        raise InputError(
+            f"these ROM files are missing or empty: {', '.join(missing)}. "
+            "Copy them from the solution's syn/verilog folder."
+        )
+    # A name may also reach $readmemh through a parameter.
+    return tuple(name for name in roms if any(f'{name}"' in text for text in sources))
+
+
+def _with_stated(export: Export, options: Options) -> Export:
+    for name in (*options.framing, *options.addresses):
+        export.argument(name)
+    if (options.warmup or options.flush) and export.control != "ap_ctrl_none":
+        raise InputError(f"warmup and flush are for free-running devices; {export.top} is not one")
+    types = {export.argument(name).name: c_type for name, c_type in options.types.items()}
+    for name, c_type in types.items():
+        stated_element(name, c_type)
+    arguments = (replace(a, c_type=types.get(a.name, a.c_type)) for a in export.arguments)
+    return replace(export, arguments=tuple(arguments))

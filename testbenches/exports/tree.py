@@ -1,0 +1,105 @@
+"""The files of a folder or a zip archive, by relative path. An archive is never unpacked."""
+
+import contextlib
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from bittrue.errors import InputError
+
+MAX_FILES = 100_000
+MAX_DEPTH = 8
+#: The most that is read from one export, and the most that an archive may claim to hold.
+MAX_READ_BYTES = 256 << 20
+MAX_ARCHIVE_BYTES = 1 << 30
+
+_ZIP_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    NotImplementedError,
+    RuntimeError,
+    ValueError,
+)
+
+
+@dataclass
+class Tree:
+    origin: Path
+    paths: list[PurePosixPath]
+    _read: Callable[[PurePosixPath, int], bytes]
+    _budget_bytes: int = MAX_READ_BYTES
+
+    def read(self, path: PurePosixPath) -> bytes:
+        try:
+            content = self._read(path, self._budget_bytes + 1)
+        except (OSError, *_ZIP_ERRORS) as error:
+            raise InputError(f"{self.origin}: cannot read {path}: {error}") from None
+        self._budget_bytes -= len(content)
+        if self._budget_bytes < 0:
+            raise InputError(f"{self.origin} is too large: over {MAX_READ_BYTES >> 20} MiB of RTL")
+        return content
+
+
+@contextlib.contextmanager
+def open_tree(path: Path) -> Iterator[Tree]:
+    if path.is_dir():
+        yield _folder(path)
+        return
+    if not path.is_file():
+        raise InputError(f"{path}: no such export; give a folder, a .zip or an .xo")
+    try:
+        archive = zipfile.ZipFile(path)
+    except (OSError, *_ZIP_ERRORS) as error:
+        raise InputError(f"{path} is not a folder or a readable zip archive: {error}") from None
+    with archive:
+        yield _archive(path, archive)
+
+
+def _folder(root: Path) -> Tree:
+    paths: list[PurePosixPath] = []
+    seen = 0
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        relative = PurePosixPath(Path(folder).relative_to(root))
+        deeper = len(relative.parts) < MAX_DEPTH
+        subfolders[:] = [name for name in subfolders if deeper and not name.startswith(".")]
+        paths += [relative / name for name in names if not name.startswith(".")]
+        seen += 1 + len(names)
+        if seen > MAX_FILES:
+            raise InputError(f"{root} holds over {MAX_FILES:,} files; name the export's own folder")
+
+    def read(path: PurePosixPath, limit: int) -> bytes:
+        if not (root / path).is_file():
+            raise OSError("it is not a regular file")
+        with (root / path).open("rb") as file:
+            return file.read(min(limit, os.fstat(file.fileno()).st_size))
+
+    return Tree(root, sorted(paths), read)
+
+
+def _archive(origin: Path, archive: zipfile.ZipFile) -> Tree:
+    entries = archive.infolist()
+    if len(entries) > MAX_FILES or sum(entry.file_size for entry in entries) > MAX_ARCHIVE_BYTES:
+        raise InputError(
+            f"{origin} is too large: the limits are {MAX_FILES:,} files and "
+            f"{MAX_ARCHIVE_BYTES >> 30} GiB unpacked"
+        )
+    members = {}
+    for entry in entries:
+        # Archives made on Windows may separate folders with backslashes.
+        name = PureWindowsPath(entry.filename)
+        if name.anchor or ".." in name.parts:
+            raise InputError(f"{origin} holds a path outside the archive: {entry.filename}")
+        if not entry.is_dir() and not any(
+            part.startswith((".", "__MACOSX")) for part in name.parts
+        ):
+            members[PurePosixPath(*name.parts)] = entry
+
+    def read(path: PurePosixPath, limit: int) -> bytes:
+        with archive.open(members[path]) as file:
+            return file.read(limit)
+
+    return Tree(origin, sorted(members), read)

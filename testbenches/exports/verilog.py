@@ -1,0 +1,117 @@
+"""Elaborates the Verilog with slang, to find the top, its ports and the files that it needs."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyslang
+from pyslang import ast, syntax
+
+from bittrue.errors import InputError
+from bittrue.testbenches.exports.model import Pin
+
+MAX_PIN_BITS = 4096
+
+
+@dataclass(frozen=True)
+class Design:
+    top: str
+    pins: tuple[Pin, ...]
+    #: The files to compile: packages and macros first, then those with a module under the top.
+    sources: tuple[str, ...]
+
+
+def elaborate(folder: Path, sources: Sequence[str], top: str | None, hint: str | None) -> Design:
+    """Read the design under `top`; else under `hint`, if that exists; else under the only top."""
+    texts = {name: (folder / name).read_text(encoding="utf-8") for name in sources}
+    preamble = [name for name in sources if not re.search(r"\bendmodule\b", texts[name])]
+    ordered = preamble + [name for name in sources if name not in preamble]
+    manager = pyslang.SourceManager()
+    tree = syntax.SyntaxTree.fromFiles([str(folder / name) for name in ordered], manager)
+    _refuse_errors(tree.diagnostics, manager)
+
+    everything = _compile(tree, None)
+    modules = {definition.name for definition in everything.getDefinitions()}
+    if top is not None and top not in modules:
+        raise InputError(f"there is no module `{top}`")
+    top = top or (hint if hint in modules else _only_top(everything))
+
+    compilation = _compile(tree, top)
+    (instance,) = compilation.getRoot().topInstances
+    members = list(_instances(instance))
+    missing = {m.definitionName for m in members if isinstance(m, ast.UninstantiatedDefSymbol)}
+    if missing := missing - modules:
+        raise InputError(
+            f"these modules have no source: {', '.join(sorted(missing))}. Vendor cores, such as "
+            "floating-point operators, cannot be simulated without the vendor's tools. Use fixed "
+            "point, or put a Verilog model of each beside the other files."
+        )
+    used = {
+        Path(manager.getFileName(member.definition.location)).name
+        for member in members
+        if isinstance(member, ast.InstanceSymbol)
+    }
+    return Design(
+        top=top,
+        pins=tuple(_pin(top, port) for port in instance.body.portList),
+        sources=tuple(name for name in ordered if name in used or name in preamble),
+    )
+
+
+def _compile(tree: Any, top: str | None) -> Any:
+    options = ast.CompilationOptions()
+    if top:
+        options.topModules = {top}
+    compilation = ast.Compilation(pyslang.Bag([options]))
+    compilation.addSyntaxTree(tree)
+    return compilation
+
+
+def _refuse_errors(diagnostics: Any, manager: Any) -> None:
+    for diagnostic in diagnostics:
+        if diagnostic.isError():
+            where = manager.getFullyOriginalLoc(diagnostic.location)
+            message = pyslang.DiagnosticEngine(manager).formatMessage(diagnostic)
+            name = Path(manager.getFileName(where)).name
+            raise InputError(f"{name}:{manager.getLineNumber(where)}: {message}")
+
+
+def _only_top(compilation: Any) -> str:
+    roots = {
+        instance.name: {port.name for port in instance.body.portList}
+        for instance in compilation.getRoot().topInstances
+    }
+    # Exports carry helper modules that nothing uses. Those lack the block-level ports.
+    tops = [name for name, ports in roots.items() if ports & {"ap_clk", "ap_start"}]
+    tops = tops or [name for name, ports in roots.items() if ports]
+    if len(tops) == 1:
+        return tops[0]
+    if not tops:
+        raise InputError("no top module with ports was found; name it with top=")
+    raise InputError(f"several modules could be the top: {', '.join(tops)}. Name one with top=")
+
+
+def _instances(symbol: Any) -> Iterator[Any]:
+    if isinstance(symbol, ast.InstanceSymbol | ast.UninstantiatedDefSymbol):
+        yield symbol
+    scopes = ast.GenerateBlockSymbol | ast.GenerateBlockArraySymbol | ast.InstanceArraySymbol
+    if isinstance(symbol, ast.InstanceSymbol):
+        members = symbol.body
+    elif isinstance(symbol, scopes) and not getattr(symbol, "isUninstantiated", False):
+        members = symbol
+    else:
+        return
+    for member in members:
+        yield from _instances(member)
+
+
+def _pin(top: str, port: Any) -> Pin:
+    directions = (ast.ArgumentDirection.In, ast.ArgumentDirection.Out)
+    plain = isinstance(port, ast.PortSymbol) and port.direction in directions
+    if not (plain and port.type.isIntegral and re.fullmatch(r"[A-Za-z_]\w*", port.name, re.ASCII)):
+        raise InputError(f"port `{port.name}` of {top} is not a plain input or output vector")
+    if port.type.bitWidth > MAX_PIN_BITS:
+        raise InputError(f"port `{port.name}` of {top} is wider than {MAX_PIN_BITS} bits")
+    return Pin(port.name, port.type.bitWidth, port.direction == ast.ArgumentDirection.In)

@@ -1,0 +1,146 @@
+// AXI4 bursts: their addresses, and the rules of the AR and AW channels.
+#pragma once
+
+#include "channel.h"
+
+namespace bittrue {
+
+enum BurstType { kFixed, kIncr, kWrap };
+enum Response { kOkay = 0, kSlaveError = 2 };
+
+struct Burst {
+    u64 id, address;
+    int beats, beat_bytes, type;
+    Buffer* buffer = nullptr;
+    int beats_done = 0;
+    u64 since = 0;  // When the wait for its response began
+    u64 due = 0;    // The first cycle in which the memory may present the response
+    bool fails = false, answered = false;
+
+    u64 aligned() const { return address & ~u64(beat_bytes - 1); }
+    u64 span() const { return u64(beat_bytes) * (type == kFixed ? 1 : beats); }
+    u64 lowest() const { return type == kWrap ? address & ~(span() - 1) : aligned(); }
+
+    u64 beat_address(int beat) const {
+        if (beat == 0 || type == kFixed) return address;
+        u64 next = aligned() + u64(beat) * beat_bytes;
+        return type == kWrap ? lowest() + (next & (span() - 1)) : next;
+    }
+};
+
+// The buffer closest to `address` that `port` can reach, if any.
+inline Buffer* nearest_buffer(Context& context, const std::string& port, u64 address) {
+    Buffer* best = nullptr;
+    u64 least = 0;
+    for (Buffer& buffer : context.buffers) {
+        if (!buffer.port.empty() && buffer.port != port) continue;
+        u64 offset = address - buffer.address;
+        u64 distance = address < buffer.address ? -offset : offset - std::min(offset, buffer.size);
+        if (!best || distance < least) best = &buffer, least = distance;
+    }
+    return best;
+}
+
+inline std::string describe_stray(const Buffer* buffer, u64 address) {
+    if (!buffer) return "outside any buffer";
+    bool before = address < buffer->address;
+    return format("%s `%s` (%" PRIu64 " bytes at 0x%" PRIx64 "), at offset %" PRId64,
+                  before ? "before the start of" : "past the end of", buffer->name.c_str(),
+                  buffer->size, buffer->address, int64_t(address - buffer->address));
+}
+
+// The response that the memory presents next: the oldest, or with `reorder` any that is due and the
+// oldest of its ID.
+inline Burst* next_response(Context& context, std::deque<Burst>& bursts) {
+    if (bursts.empty()) return nullptr;
+    auto chosen = bursts.begin();
+    if (context.timing.reorder) {
+        u64 id = bursts[context.random.between(0, bursts.size() - 1)].id;
+        while (chosen->id != id) ++chosen;
+    }
+    return chosen->due <= context.cycle + 1 ? &*chosen : nullptr;
+}
+
+inline std::deque<Burst>::iterator oldest_with_id(std::deque<Burst>& bursts, u64 id) {
+    return std::find_if(bursts.begin(), bursts.end(), [&](const Burst& b) { return b.id == id; });
+}
+
+class AddressChannel : public Channel {
+  public:
+    AddressChannel(Context& context, const std::string& port, const std::string& prefix,
+                   Signals& signals, int bus_bytes)
+        : Channel(context, port, prefix, signals), context_(context), port_(port),
+          verb_(prefix == "AR" ? "read" : "write"), bus_bytes_(bus_bytes),
+          address_(signals[prefix + "ADDR"]), length_(signals[prefix + "LEN"]),
+          size_(signals[prefix + "SIZE"]), type_(signals[prefix + "BURST"]),
+          lock_(signals[prefix + "LOCK"]), cache_(signals[prefix + "CACHE"]) {
+        // A device that cannot see the response's ID relies on order.
+        if (signals[prefix == "AR" ? "RID" : "BID"].present()) id_ = signals[prefix + "ID"];
+    }
+
+    // The burst on the channel, which has been checked.
+    Burst take() {
+        Burst burst{id_.get(), address_.get(), int(length_.get() & 0xff) + 1,
+                    size_.present() ? 1 << (size_.get() & 7) : bus_bytes_, int(type_.get(kIncr))};
+        burst.buffer = nearest_buffer(context_, port_, burst.address);
+        burst.since = context_.cycle;
+        burst.fails = context_.random.chance(context_.timing.error_probability);
+        check_shape(burst);
+        check_attributes(burst);
+        context_.progress();
+        return burst;
+    }
+
+    std::string describe(const Burst& burst) const {
+        return format("%s burst at 0x%04" PRIx64 " (%d beats)", verb_, burst.address, burst.beats);
+    }
+
+  private:
+    void refuse(const char* rule, const Burst& burst, const std::string& why) {
+        context_.violate(rule, port_, describe(burst) + " " + why);
+    }
+
+    void check_shape(const Burst& burst) {
+        int beats = burst.beats;
+        if (!context_.may_access) refuse("idle-traffic", burst, "came outside a call");
+        if (burst.type > kWrap) refuse("burst-type", burst, "has the reserved burst type 3");
+        if (burst.beat_bytes > bus_bytes_) {
+            refuse("burst-size", burst,
+                   format("has %d-byte beats on a %d-byte bus", burst.beat_bytes, bus_bytes_));
+        }
+        if (burst.type == kFixed && beats > 16) {
+            refuse("burst-length", burst, "is FIXED, which allows 16 beats at most");
+        }
+        if (burst.type == kWrap && (beats < 2 || beats > 16 || beats & (beats - 1))) {
+            refuse("burst-length", burst, "is WRAP, which needs 2, 4, 8 or 16 beats");
+        }
+        if (burst.type == kWrap && burst.address != burst.aligned()) {
+            refuse("wrap-aligned", burst, "is WRAP, which must be aligned to its beat size");
+        }
+        if (burst.type == kIncr && burst.aligned() % 4096 + burst.span() > 4096) {
+            refuse("4kb", burst, "crosses a 4 KB boundary");
+        }
+    }
+
+    void check_attributes(const Burst& burst) {
+        if (lock_.get() > 1) refuse("lock", burst, "is a locked access, which AXI4 does not have");
+        if (lock_.get() == 1) {
+            u64 bytes = u64(burst.beats) * burst.beat_bytes;
+            if (burst.beats > 16 || bytes > 128 || bytes & (bytes - 1) || burst.address % bytes) {
+                refuse("lock", burst, "is exclusive, but not an aligned power of two of at most "
+                                      "128 bytes and 16 beats");
+            }
+        }
+        if (!(cache_.get() & 2) && cache_.get() & 12) {
+            refuse("cache", burst, "allocates in a cache but is not modifiable");
+        }
+    }
+
+    Context& context_;
+    std::string port_;
+    const char* verb_;
+    int bus_bytes_;
+    Signal id_, address_, length_, size_, type_, lock_, cache_;
+};
+
+}  // namespace bittrue

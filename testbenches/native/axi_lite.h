@@ -1,0 +1,135 @@
+// The host's side of an AXI-Lite register port.
+#pragma once
+
+#include "channel.h"
+
+namespace bittrue {
+
+// Mirrors `ACCESS` in native/api.py. A read repeats until it has all the bits of `until`.
+struct Access {
+    uint32_t is_write, address, value, until;
+};
+
+class AxiLite final : public Port {
+  public:
+    AxiLite(Context& context, const std::string& name, bool drives, Signals& signals)
+        : Port(context, name, drives), signals_(signals), aw_(context, name, "AW", signals),
+          w_(context, name, "W", signals), b_(context, name, "B", signals),
+          ar_(context, name, "AR", signals), r_(context, name, "R", signals),
+          read_address_(signals["ARADDR"]), read_data_(signals["RDATA"]),
+          read_response_(signals["RRESP"]), b_acceptor_(context, b_, false),
+          r_acceptor_(context, r_, false), stalls_(context, false) {}
+
+    // Makes the accesses in turn. A read leaves its result in `value`.
+    void submit(Access* accesses, u64 count) {
+        next_ = accesses;
+        end_ = accesses + count;
+    }
+
+    void tick() override {
+        bool aw = aw_.fires(), w = w_.fires(), ar = ar_.fires();
+        if (b_.valid.high() && !(addresses_ && words_)) {
+            b_.violate("unasked-response", "VALID came before both a write's address and data");
+        }
+        if (r_.valid.high() && !reads_) r_.violate("unasked-response", "VALID came with no read");
+        bool written = b_.check(), read = r_.check();
+        if (written) check_response(b_, signals_["BRESP"]);
+        if (read) check_response(r_, read_response_);
+        addresses_ += aw - written;
+        words_ += w - written;
+        reads_ += ar - read;
+        if (!drives_) return;
+
+        if (aw) aw_.valid.set(0);
+        if (w) w_.valid.set(0);
+        if (ar) ar_.valid.set(0);
+        if (active_ && (written || read)) complete();
+        if (!active_ && next_ != end_) {
+            active_ = true;
+            aw_due_ = w_due_ = next_->is_write;
+            ar_due_ = !next_->is_write;
+        }
+        offer();
+        b_acceptor_.drive();
+        r_acceptor_.drive();
+    }
+
+    void clear() override {
+        next_ = end_ = nullptr;
+        active_ = aw_due_ = w_due_ = ar_due_ = false;
+        addresses_ = words_ = reads_ = 0;
+        b_.clear();
+        r_.clear();
+        if (!drives_) return;
+        for (Signal input : {aw_.valid, w_.valid, ar_.valid, b_.ready, r_.ready}) input.set(0);
+    }
+    void check_in_reset() override { b_.check_in_reset(), r_.check_in_reset(); }
+
+    void begin_call() override {
+        stalls_.begin_call();
+        if (drives_) b_acceptor_.begin_call(), r_acceptor_.begin_call();
+    }
+    bool awaited() const override { return next_ != end_; }
+
+    std::string state() const override {
+        // While the host polls, one of these is high for a few cycles at a time.
+        if (context_.cycle - last_answer_ < 64) return "";
+        const char* missing = aw_.valid.high()   ? "AWREADY"
+                              : w_.valid.high()  ? "WREADY"
+                              : ar_.valid.high() ? "ARREADY"
+                              : addresses_       ? "BVALID"
+                              : reads_           ? "RVALID"
+                                                 : nullptr;
+        return missing ? format("a register access is blocked, since %s stays low", missing) : "";
+    }
+
+  private:
+    void check_response(Channel& channel, const Signal& response) {
+        last_answer_ = context_.cycle;
+        if (response.get() == kLiteOkay) return;
+        const char* names[] = {"OKAY", "EXOKAY", "SLVERR", "DECERR"};
+        channel.violate("register-error", format("RESP is %s", names[response.get() & 3]));
+    }
+
+    void complete() {
+        active_ = false;
+        if (!next_->is_write) next_->value = read_data_.get();
+        if (!next_->is_write && (next_->value & next_->until) != next_->until) return;
+        ++next_;
+        context_.progress();
+    }
+
+    // A write's address and data are offered independently, so either may come first.
+    void offer() {
+        if (aw_due_ && !stalls_.now()) {
+            signals_["AWADDR"].set(next_->address);
+            aw_.valid.set(1);
+            aw_due_ = false;
+        }
+        if (w_due_ && !stalls_.now()) {
+            signals_["WDATA"].set(next_->value);
+            signals_["WSTRB"].set(0xf);
+            w_.valid.set(1);
+            w_due_ = false;
+        }
+        if (ar_due_ && !stalls_.now()) {
+            read_address_.set(next_->address);
+            ar_.valid.set(1);
+            ar_due_ = false;
+        }
+    }
+
+    static constexpr u64 kLiteOkay = 0;
+
+    Signals signals_;
+    Channel aw_, w_, b_, ar_, r_;
+    Signal read_address_, read_data_, read_response_;
+    Acceptor b_acceptor_, r_acceptor_;
+    Stalls stalls_;
+    Access *next_ = nullptr, *end_ = nullptr;
+    bool active_ = false, aw_due_ = false, w_due_ = false, ar_due_ = false;
+    int addresses_ = 0, words_ = 0, reads_ = 0;  // Accepted by the device and not yet answered
+    u64 last_answer_ = 0;
+};
+
+}  // namespace bittrue

@@ -1,0 +1,191 @@
+// The write half of an AXI4 memory port.
+#pragma once
+
+#include "axi_read.h"
+
+namespace bittrue {
+
+class AxiWrite final : public Port {
+  public:
+    AxiWrite(Context& context, const std::string& name, bool drives, Signals& signals)
+        : Port(context, name, drives), data_(signals["WDATA"]), strobes_(signals["WSTRB"]),
+          last_(signals["WLAST"]), id_(signals["BID"]), response_(signals["BRESP"]),
+          bus_bytes_(data_.bytes()), all_lanes_(lanes_below(bus_bytes_)),
+          aw_(context, name, "AW", signals, bus_bytes_), w_(context, name, "W", signals, "STRB"),
+          b_(context, name, "B", signals), aw_acceptor_(context, aw_), w_acceptor_(context, w_),
+          stalls_(context) {}
+
+    void tick() override {
+        bool offered = b_.valid.high(), taken = b_.fires();
+        if (context_.measuring) {
+            traffic_.count(bin(), filling_.size() + answering_.size());
+            traffic_.throttled += w_.valid.high() && !w_.ready.high();
+        }
+        if (offered) observe_response(taken);
+        if (aw_.check()) accept(aw_.take());
+        if (w_.check()) receive_beat();
+        if (!drives_ || !context_.fault_kind.empty()) return;
+        bool both = aw_.valid.high() && w_.valid.high();
+        aw_acceptor_.drive(filling_.size() + answering_.size() < kMaxOutstanding, both);
+        w_acceptor_.drive(early_.size() < kMaxEarlyBeats, both);
+        if (!offered || taken) present_response();
+    }
+
+    void clear() override {
+        filling_.clear();
+        answering_.clear();
+        early_.clear();
+        aw_.clear();
+        w_.clear();
+        if (drives_) aw_.ready.set(0), w_.ready.set(0), b_.valid.set(0);
+    }
+    void check_in_reset() override { aw_.check_in_reset(), w_.check_in_reset(); }
+
+    void begin_call() override {
+        traffic_ = {};
+        beats_announced_ = 0;
+        stalls_.begin_call();
+        if (drives_) aw_acceptor_.begin_call(), w_acceptor_.begin_call();
+    }
+
+    void check_at_done() override {
+        if (bin() != Traffic::kIdle) {
+            context_.violate("outstanding", name, "the call ended with " + state());
+        }
+    }
+
+    std::string state() const override {
+        if (!beats_announced_ && bin() == Traffic::kIdle) return "";
+        const char* cause = "";
+        if (b_.valid.high() && !b_.ready.high()) cause = "; B is blocked, since the device holds BREADY low";
+        else if (!filling_.empty() && !w_.valid.high()) cause = "; W is blocked, since the device holds WVALID low";
+        else if (!early_.empty()) cause = "; AW is blocked, since data came with no address";
+        else if (!answering_.empty()) cause = "; a write response is still due on B";
+        else if (aw_.valid.high() || w_.valid.high()) cause = "; a request waits on AW or W";
+        return format("%" PRIu64 " of %" PRIu64 " announced write beats sent%s", traffic_.beats(),
+                      beats_announced_, cause);
+    }
+    std::string counters() const override { return traffic_.json("write"); }
+
+  private:
+    static constexpr int kMaxBusBytes = 128;
+    static constexpr size_t kMaxEarlyBeats = 256;
+    using Lanes = unsigned __int128;
+
+    struct Beat {
+        Lanes strobes;
+        bool last;
+        uint8_t data[kMaxBusBytes];
+    };
+
+    static Lanes lanes_below(int lane) {
+        return lane >= kMaxBusBytes ? ~Lanes{0} : (Lanes{1} << lane) - 1;
+    }
+
+    Traffic::Bin bin() const {
+        if (w_.valid.high()) return w_.ready.high() ? Traffic::kData : Traffic::kMemory;
+        bool owed = !filling_.empty() || (!early_.empty() && !aw_.valid.high());
+        if (owed || (b_.valid.high() && !b_.ready.high())) return Traffic::kDevice;
+        return aw_.valid.high() || !answering_.empty() ? Traffic::kMemory : Traffic::kIdle;
+    }
+
+    void accept(const Burst& burst) {
+        if (!context_.fault_kind.empty()) return;
+        beats_announced_ += burst.beats;
+        traffic_.add_burst(burst.beats);
+        filling_.push_back(burst);
+        for (; !early_.empty() && !filling_.empty(); early_.pop_front()) {
+            store(early_.front().strobes, early_.front().last, early_.front().data);
+        }
+    }
+
+    void receive_beat() {
+        context_.progress();
+        if (!context_.may_access) context_.violate("idle-traffic", name, "write data came outside a call");
+        Lanes strobes = strobes_.get();
+        if (!strobes_.present()) strobes = all_lanes_;
+        else if (bus_bytes_ > 64) std::memcpy(&strobes, strobes_.data(), sizeof strobes);
+        if (!filling_.empty()) return store(strobes, last_.high(), data_.data());
+        early_.push_back({strobes, last_.high(), {}});
+        std::memcpy(early_.back().data, data_.data(), bus_bytes_);
+    }
+
+    void store(Lanes strobes, bool last, const uint8_t* data) {
+        Burst& burst = filling_.front();
+        u64 address = burst.beat_address(burst.beats_done++);
+        bool final = burst.beats_done == burst.beats;
+        if (last_.present() && last != final) {
+            context_.violate("wlast", name, format("WLAST is %s on beat %d of the ", last ? "high" : "low",
+                                                   burst.beats_done) + aw_.describe(burst));
+        }
+        int first = address & (bus_bytes_ - 1), end = (first | (burst.beat_bytes - 1)) + 1;
+        if (strobes & ~(lanes_below(end) & ~lanes_below(first))) {
+            context_.violate("strobes", name,
+                             format("WSTRB enables bytes outside lanes %d to %d on beat %d of the ", first,
+                                    end - 1, burst.beats_done) + aw_.describe(burst));
+        }
+        write_word(burst, address - first, strobes, data);
+        if (!final) return;
+        const Timing& timing = context_.timing;
+        burst.since = context_.cycle;
+        burst.due = context_.cycle +
+                    context_.random.between(timing.write_latency_low, timing.write_latency_high);
+        answering_.push_back(burst);
+        filling_.pop_front();
+    }
+
+    // Everything but the buffers is a guard zone, checked byte by byte as it is written.
+    void write_word(const Burst& burst, u64 word, Lanes strobes, const uint8_t* data) {
+        Buffer* buffer = burst.buffer;
+        bool commits = drives_ && !burst.fails;
+        u64 offset = buffer ? word - buffer->address : 0, size = buffer ? buffer->size : 0;
+        if (strobes == all_lanes_ && offset < size && offset + bus_bytes_ <= size) {
+            traffic_.bytes += bus_bytes_;
+            if (commits) std::memcpy(buffer->bytes + offset, data, bus_bytes_);
+            return;
+        }
+        for (int i = 0; i < bus_bytes_; ++i) {
+            if (!(strobes >> i & 1)) continue;
+            if (offset + i >= size) {
+                return context_.trespass(name, aw_.describe(burst) + " writes " +
+                                                   describe_stray(buffer, word + i));
+            }
+            ++traffic_.bytes;
+            if (commits) buffer->bytes[offset + i] = data[i];
+        }
+    }
+
+    void observe_response(bool taken) {
+        auto burst = oldest_with_id(answering_, id_.get());
+        if (burst == answering_.end()) return;
+        if (!burst->answered) traffic_.add_latency(context_.cycle - burst->since);
+        burst->answered = true;
+        if (!taken) return;
+        context_.progress();
+        traffic_.errors += response_.get() >= kSlaveError;
+        answering_.erase(burst);
+    }
+
+    void present_response() {
+        Burst* burst = next_response(context_, answering_);
+        b_.valid.set(burst && !stalls_.now());
+        if (!burst) return;
+        id_.set(burst->id);
+        response_.set(burst->fails ? kSlaveError : kOkay);
+    }
+
+    Signal data_, strobes_, last_, id_, response_;
+    int bus_bytes_;
+    Lanes all_lanes_;
+    AddressChannel aw_;
+    Channel w_, b_;
+    Acceptor aw_acceptor_, w_acceptor_;
+    Stalls stalls_;
+    std::deque<Burst> filling_;    // Bursts that wait for data
+    std::deque<Burst> answering_;  // Bursts that wait for their response
+    std::deque<Beat> early_;       // Data that came before its address
+    Traffic traffic_;
+    u64 beats_announced_ = 0;
+};
+
+}  // namespace bittrue

@@ -1,0 +1,141 @@
+// One VALID/READY channel: the rules that all channels share, and the stalls put on them.
+#pragma once
+
+#include <vector>
+
+#include "context.h"
+
+namespace bittrue {
+
+class Channel {
+  public:
+    // `prefix` selects the roles, as "AR" does ARVALID and ARADDR. Where `qualifier` is given, each
+    // of its bits tells whether a byte of DATA counts.
+    Channel(Context& context, const std::string& port, const std::string& prefix, Signals& signals,
+            const char* qualifier = "")
+        : valid(signals[prefix + "VALID"]), ready(signals[prefix + "READY"]), context_(context),
+          port_(port), prefix_(prefix), qualifier_(signals[prefix + qualifier]) {
+        for (const auto& [role, signal] : signals) {
+            bool handshake = role == prefix + "VALID" || role == prefix + "READY";
+            if (role.rfind(prefix, 0) != 0 || handshake || !signal.present()) continue;
+            payload_.push_back({role, signal, std::vector<uint8_t>(signal.bytes())});
+        }
+    }
+
+    bool fires() const { return valid.high() && ready.high(); }
+
+    // For a channel that the device drives: checks that an offer stands, and tells if it is taken.
+    bool check() {
+        if (!valid.high()) {
+            if (stalled_) violate("valid-held", "VALID fell before " + prefix_ + "READY");
+            return false;
+        }
+        if (stalled_) check_payload();
+        else if (!ready.high()) remember_payload();
+        stalled_ = !ready.high();
+        return !stalled_;
+    }
+
+    void check_in_reset() {
+        if (valid.high()) violate("valid-in-reset", "VALID is high in reset");
+    }
+    void clear() { stalled_ = false; }
+    void violate(const char* rule, const std::string& what) {
+        context_.violate(rule, port_, prefix_ + what);
+    }
+
+    Signal valid, ready;
+
+  private:
+    struct Held {
+        std::string role;
+        Signal signal;
+        std::vector<uint8_t> bytes;
+    };
+
+    void remember_payload() {
+        for (Held& held : payload_) std::copy_n(held.signal.data(), held.bytes.size(), &held.bytes[0]);
+    }
+
+    void check_payload() {
+        for (Held& held : payload_) {
+            if (std::equal(held.bytes.begin(), held.bytes.end(), held.signal.data())) continue;
+            bool qualified = qualifier_.present() && held.role == prefix_ + "DATA";
+            for (size_t i = 0; i < held.bytes.size(); ++i) {
+                if (held.bytes[i] == held.signal.data()[i]) continue;
+                if (qualified && !qualifier_.bit(i)) continue;
+                context_.violate("payload-held", port_,
+                                 held.role + " changed while waiting for " + prefix_ + "READY");
+            }
+        }
+    }
+
+    Context& context_;
+    std::string port_, prefix_;
+    Signal qualifier_;
+    std::vector<Held> payload_;
+    bool stalled_ = false;
+};
+
+// Stalls in phases of varying density. Some phases open with a solid pause, which fills FIFOs.
+class Stalls {
+  public:
+    explicit Stalls(Context& context, bool pauses = true) : context_(context), pauses_(pauses) {}
+
+    void begin_call() { phase_left_ = pause_left_ = 0; }
+
+    bool now() {
+        const Timing& timing = context_.timing;
+        if (timing.stall_probability == 0 || context_.probing) return false;
+        Random& random = context_.random;
+        if (pause_left_) return pause_left_--;
+        if (phase_left_-- == 0) {
+            phase_left_ = random.between(8, 128);
+            density_ = std::min(0.95, 2 * timing.stall_probability * random.fraction());
+            if (pauses_ && random.chance(timing.stall_probability)) {
+                pause_left_ = random.between(0, timing.longest_stall_cycles);
+            }
+        }
+        return random.chance(density_);
+    }
+
+  private:
+    Context& context_;
+    bool pauses_;
+    u64 phase_left_ = 0, pause_left_ = 0;
+    double density_ = 0;
+};
+
+// Drives the READY of a channel from the device. AXI lets READY wait for VALID but not the other way
+// round, so the first transfer of a call may be made to show its VALID first.
+class Acceptor {
+  public:
+    Acceptor(Context& context, Channel& channel, bool pauses = true)
+        : context_(context), channel_(channel), stalls_(context, pauses) {}
+
+    void begin_call() {
+        stalls_.begin_call();
+        withholding_ = context_.timing.ready_waits_for_valid;
+        if (withholding_) channel_.ready.set(0);
+    }
+
+    // READY stays low without `room`, and while withheld until VALID and `also` are both seen.
+    void drive(bool room = true, bool also = true) {
+        if (withholding_ && channel_.valid.high()) {
+            if (context_.probing && !seen_) {
+                channel_.violate("valid-waits", "VALID waited for a READY, which may deadlock");
+            }
+            if (also && !context_.probing) withholding_ = false;
+        }
+        seen_ = channel_.valid.high();
+        channel_.ready.set(room && (!withholding_ || context_.probing) && !stalls_.now());
+    }
+
+  private:
+    Context& context_;
+    Channel& channel_;
+    Stalls stalls_;
+    bool withholding_ = false, seen_ = false;
+};
+
+}  // namespace bittrue

@@ -1,0 +1,126 @@
+// What all the bus models of one simulation share.
+#pragma once
+
+#include <cinttypes>
+#include <cstdarg>
+#include <cstdio>
+#include <deque>
+
+#include "signal.h"
+
+namespace bittrue {
+
+__attribute__((format(printf, 1, 2))) inline std::string format(const char* pattern, ...) {
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, pattern);
+    std::vsnprintf(text, sizeof text, pattern, arguments);
+    va_end(arguments);
+    return text;
+}
+
+// SplitMix64. The standard library's distributions differ between compilers; this does not.
+class Random {
+  public:
+    explicit Random(u64 seed = 0) : state_(seed) {}
+
+    u64 next() {
+        u64 z = state_ += 0x9e3779b97f4a7c15;
+        z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+        z = (z ^ z >> 27) * 0x94d049bb133111eb;
+        return z ^ z >> 31;
+    }
+    u64 between(u64 low, u64 high) { return low == high ? low : low + next() % (high - low + 1); }
+    double fraction() { return (next() >> 11) * 0x1p-53; }
+    bool chance(double probability) { return probability > 0 && fraction() < probability; }
+
+    void fill(uint8_t* bytes, int count) {
+        for (int i = 0; i < count; i += 8) {
+            u64 word = next();
+            std::memcpy(bytes + i, &word, std::min(8, count - i));
+        }
+    }
+    void scramble(Signal& signal) {
+        uint8_t junk[kMaxBytes];
+        fill(junk, signal.bytes());
+        signal.set_bytes(junk);
+    }
+
+  private:
+    u64 state_;
+};
+
+// Mirrors `_Timing` in native/api.py. The fields are described in vectors/timing.py.
+struct Timing {
+    u64 read_latency_low, read_latency_high, write_latency_low, write_latency_high;
+    u64 longest_stall_cycles, ready_waits_for_valid, reorder;
+    double stall_probability, error_probability;
+};
+
+// An argument's bytes in the device's address space. They belong to a NumPy array.
+struct Buffer {
+    std::string name;
+    std::string port;  // The only port that reaches it; any port if empty.
+    u64 address, size;
+    uint8_t* bytes;
+};
+
+struct Context {
+    Timing timing{1, 1, 1, 1, 0, 0, 0, 0, 0};
+    Random random;
+    std::deque<Buffer> buffers;
+    u64 cycle = 0;          // Rising edges since power-up
+    u64 last_progress = 0;  // The last cycle in which data moved
+    bool measuring = false;
+    bool may_access = false;  // A call is in progress, or the device runs freely.
+    bool probing = false;     // Every withheld READY is released, to tell a deadlock's cause.
+    std::string fault_kind, fault;
+
+    void progress() { last_progress = cycle; }
+
+    // Only the first fault counts: the rest follow from it.
+    void fail(const char* kind, const std::string& message) {
+        if (!fault_kind.empty()) return;
+        fault_kind = kind;
+        fault = message;
+    }
+    void violate(const char* rule, const std::string& port, const std::string& what) {
+        fail("protocol", port + ": " + what + format(", cycle %" PRIu64 " [%s]", cycle, rule));
+    }
+    void trespass(const std::string& port, const std::string& what) {
+        fail("out_of_bounds", port + ": " + what + format(", cycle %" PRIu64, cycle));
+    }
+};
+
+// One interface of the device. It always checks and counts; it drives the device's inputs only if
+// no other bus model does.
+class Port {
+  public:
+    Port(Context& context, std::string name, bool drives)
+        : name(std::move(name)), context_(context), drives_(drives) {}
+    virtual ~Port() = default;
+
+    // Reads the values from before a rising edge, then sets the inputs for after it.
+    virtual void tick() = 0;
+    // Forgets all work in progress and makes the inputs idle, as a reset does.
+    virtual void clear() = 0;
+    virtual void check_in_reset() {}
+    virtual void begin_call() {}
+    virtual void check_at_done() {}
+    // Whether the host still waits for an answer on this port.
+    virtual bool awaited() const { return false; }
+    // Whether a stream still has data to send or to expect.
+    virtual bool streaming() const { return false; }
+    // What this port has seen and waits for, in words.
+    virtual std::string state() const { return ""; }
+    // The call's counters, as the members of a JSON object.
+    virtual std::string counters() const { return ""; }
+
+    const std::string name;
+
+  protected:
+    Context& context_;
+    const bool drives_;
+};
+
+}  // namespace bittrue

@@ -1,0 +1,61 @@
+"""What a user can state about a device, beyond what its export tells."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from bittrue.errors import InputError
+
+FRAMINGS = ("packet", "rows", "video", "none")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keyword options of `simulate`, `Bench` and `Driver`. See docs/exports.md."""
+
+    top: str | None = None
+    clock: str | None = None
+    #: A leading `!` marks a reset that is active low. Names that end in `n` need none.
+    reset: str | None = None
+    #: C types by argument, such as `{"gain": "ap_fixed<16,6>"}`.
+    types: Mapping[str, str] = field(default_factory=dict)
+    #: AXI-Lite registers by argument: an offset, `(offset, bits)` or `(offset, bits, "out")`.
+    registers: Mapping[str, Any] = field(default_factory=dict)
+    #: Where TLAST and TUSER go, by stream argument.
+    framing: Mapping[str, str] = field(default_factory=dict)
+    #: Fixed buffer addresses, by pointer argument.
+    addresses: Mapping[str, int] = field(default_factory=dict)
+    #: How often a free-running device gets its input beforehand, whenever its settings change.
+    warmup: int = 0
+    #: Zero beats that follow a free-running device's input, to push its results out.
+    flush: int = 0
+    #: A call that moves no data for this long has hung.
+    watchdog_cycles: int = 100_000
+    #: A call that takes longer has hung. The default grows with the arguments' size.
+    max_cycles: int | None = None
+
+    def __post_init__(self) -> None:
+        counts = {"warmup": 0, "flush": 0, "watchdog_cycles": 1, "max_cycles": 1}
+        for name, least in counts.items():
+            value = getattr(self, name)
+            if value is None and name == "max_cycles":
+                continue
+            if not isinstance(value, int) or not least <= value < 2**62:
+                raise InputError(f"{name} must be an integer of at least {least}, not {value!r}")
+        for name in ("types", "registers", "framing", "addresses"):
+            if not isinstance(getattr(self, name), Mapping):
+                raise InputError(f"{name} must be a dict by argument name")
+        for name, framing in self.framing.items():
+            if framing not in FRAMINGS:
+                raise InputError(
+                    f"unknown framing {framing!r} for `{name}`; choose from {', '.join(FRAMINGS)}"
+                )
+
+    @classmethod
+    def of(cls, stated: Mapping[str, Any]) -> "Options":
+        known = [option.name for option in dataclasses.fields(cls)]
+        for name in stated:
+            if name not in known:
+                raise InputError(f"unknown option {name!r}; the options are {', '.join(known)}")
+        return cls(**stated)

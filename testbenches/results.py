@@ -1,0 +1,152 @@
+"""What one call gave: outputs, cycles, and where each port's cycles went."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """One direction of one port. `read` is towards the device, for streams too.
+
+    Every cycle of the call is in exactly one of the four bins.
+    """
+
+    #: A data beat moved.
+    data_cycles: int = 0
+    #: The device was waiting on the memory, or on the far end of a stream.
+    memory_cycles: int = 0
+    #: The device held back a transfer that could have moved.
+    device_cycles: int = 0
+    #: Nothing was requested.
+    idle_cycles: int = 0
+    #: The part of `memory_cycles` that was stalls within transfers, not latency.
+    throttled_cycles: int = 0
+    bytes: int = 0
+    #: The number of bursts, by length in beats.
+    bursts: Mapping[int, int] = field(default_factory=dict)
+    #: Bursts that were answered with an error.
+    errors: int = 0
+    #: From a read's request to its first beat, or from a write's last beat to its response.
+    latency_min_cycles: int = 0
+    latency_mean_cycles: float = 0.0
+    latency_max_cycles: int = 0
+    #: Bursts in flight.
+    outstanding_mean: float = 0.0
+    outstanding_max: int = 0
+
+    @property
+    def cycles(self) -> int:
+        return self.data_cycles + self.memory_cycles + self.device_cycles + self.idle_cycles
+
+    @property
+    def utilisation(self) -> float:
+        """Data beats over the call's cycles."""
+        return self.data_cycles / self.cycles if self.cycles else 0.0
+
+
+@dataclass(frozen=True)
+class PortTraffic:
+    read: Traffic = Traffic()
+    write: Traffic = Traffic()
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """`result[name]` is an output, or an array argument as the device left it."""
+
+    outputs: Mapping[str, Any]
+    #: From the start command to the moment that the host sees done.
+    cycles: int
+    ports: Mapping[str, PortTraffic]
+    #: Wall time of the simulation alone.
+    sim_seconds: float
+    _aliases: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def __getitem__(self, name: str) -> Any:
+        key = name if name in self.outputs else self._aliases.get(name)
+        if key is None or key not in self.outputs:
+            raise KeyError(f"no output `{name}`; the outputs are {', '.join(self.outputs)}")
+        return self.outputs[key]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.outputs or self._aliases.get(name) in self.outputs
+
+    @property
+    def bottleneck(self) -> str:
+        """One line that names what limited the call."""
+        return bottleneck(self.ports)
+
+
+def active_directions(ports: Mapping[str, PortTraffic]) -> dict[str, Traffic]:
+    """Return the directions that were used, under names such as `m_axi_gmem read`."""
+    return {
+        f"{name} {direction}": traffic
+        for name, port in ports.items()
+        for direction, traffic in (("read", port.read), ("write", port.write))
+        if traffic.idle_cycles < traffic.cycles
+    }
+
+
+def bottleneck(ports: Mapping[str, PortTraffic]) -> str:
+    used = active_directions(ports)
+    if not used:
+        return "the device: no port carried data"
+    busiest = max(used, key=lambda name: used[name].utilisation)
+    if used[busiest].utilisation >= 0.85:
+        return f"the width of {busiest}: data moves in {used[busiest].utilisation:.1%} of cycles"
+
+    def share(name: str, waits: int) -> float:
+        return (used[name].data_cycles + waits) / used[name].cycles
+
+    name = max(used, key=lambda name: share(name, used[name].throttled_cycles))
+    if share(name, used[name].throttled_cycles) >= 0.7 and used[name].throttled_cycles:
+        stalled = used[name].throttled_cycles / used[name].cycles
+        return f"stalls on {name}: the far side holds up a transfer in {stalled:.1%} of cycles"
+    # A device that is nearly always at its deepest queue asks again as soon as it is answered.
+    at_limit = [
+        name for name in used if used[name].outstanding_max - used[name].outstanding_mean < 0.25
+    ]
+    for name in sorted(at_limit, key=lambda name: -used[name].utilisation):
+        traffic = used[name]
+        if traffic.outstanding_max and share(name, traffic.memory_cycles) >= 0.8:
+            return (
+                f"memory latency on {name}: it waits in {traffic.memory_cycles / traffic.cycles:.1%} "
+                f"of cycles, with at most {traffic.outstanding_max} in flight"
+            )
+    return (
+        f"the device: its busiest port, {busiest}, moves data in only "
+        f"{used[busiest].utilisation:.1%} of cycles"
+    )
+
+
+def total_traffic(calls: Iterable[Mapping[str, PortTraffic]]) -> dict[str, PortTraffic]:
+    """Add up the traffic of several calls."""
+    total: dict[str, PortTraffic] = {}
+    for ports in calls:
+        for name, port in ports.items():
+            so_far = total.get(name, PortTraffic())
+            total[name] = PortTraffic(_add(so_far.read, port.read), _add(so_far.write, port.write))
+    return total
+
+
+def _add(a: Traffic, b: Traffic) -> Traffic:
+    bursts_a, bursts_b = sum(a.bursts.values()), sum(b.bursts.values())
+    latency_sum = a.latency_mean_cycles * bursts_a + b.latency_mean_cycles * bursts_b
+    outstanding_sum = a.outstanding_mean * a.cycles + b.outstanding_mean * b.cycles
+    return Traffic(
+        data_cycles=a.data_cycles + b.data_cycles,
+        memory_cycles=a.memory_cycles + b.memory_cycles,
+        device_cycles=a.device_cycles + b.device_cycles,
+        idle_cycles=a.idle_cycles + b.idle_cycles,
+        throttled_cycles=a.throttled_cycles + b.throttled_cycles,
+        bytes=a.bytes + b.bytes,
+        bursts=dict(sorted((Counter(a.bursts) + Counter(b.bursts)).items())),
+        errors=a.errors + b.errors,
+        latency_min_cycles=min((t.latency_min_cycles for t in (a, b) if t.bursts), default=0),
+        latency_mean_cycles=latency_sum / max(bursts_a + bursts_b, 1),
+        latency_max_cycles=max(a.latency_max_cycles, b.latency_max_cycles),
+        outstanding_mean=outstanding_sum / max(a.cycles + b.cycles, 1),
+        outstanding_max=max(a.outstanding_max, b.outstanding_max),
+    )

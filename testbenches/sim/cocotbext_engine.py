@@ -1,0 +1,193 @@
+"""cocotbext-axi drives the AXI ports, as a second opinion on the native models.
+
+The native side still checks the protocol, guards the buffers and counts cycles.
+"""
+
+import logging
+import random
+import types
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import cocotb
+import numpy as np
+from cocotbext import axi
+from numpy.typing import NDArray
+
+from bittrue.errors import InputError
+from bittrue.testbenches import framing
+from bittrue.testbenches.exports.model import Export, Interface
+from bittrue.testbenches.native.api import Goal
+from bittrue.testbenches.placement import Buffer
+from bittrue.testbenches.sim.pin_engine import PinEngine
+from bittrue.vectors.timing import Timing
+
+# cocotbext-axi insists on these, and HLS-like RTL may leave them out.
+_REQUIRED = {
+    "ARVALID": ("ARID", "ARLEN", "ARSIZE", "ARBURST", "RID", "RLAST"),
+    "AWVALID": ("AWID", "AWLEN", "AWSIZE", "AWBURST", "WLAST", "BID"),
+}
+
+
+class _Memory:
+    """The buffers that one port reaches. Strays are ignored here, since the native side reports them."""
+
+    def __init__(self) -> None:
+        self.buffers: Sequence[Buffer] = ()
+
+    def _overlaps(self, address: int, size: int) -> Iterator[tuple[NDArray[np.uint8], slice]]:
+        for buffer in self.buffers:
+            start, end = max(address, buffer.start), min(address + size, buffer.end)
+            if start < end:
+                inside = buffer.content[start - buffer.start : end - buffer.start]
+                yield inside, slice(start - address, end - address)
+
+    async def read(self, address: int, size: int) -> bytes:
+        data = bytearray(b"\xa5" * size)
+        for inside, part in self._overlaps(address, size):
+            data[part] = inside.tobytes()
+        return bytes(data)
+
+    async def write(self, address: int, data: bytes) -> None:
+        for inside, part in self._overlaps(address, len(data)):
+            inside[:] = np.frombuffer(data[part], np.uint8)
+
+
+class CocotbextEngine(PinEngine):
+    drives_axi = False
+
+    def __init__(self, export: Export, harness: str, dut: Any, start_clock: bool) -> None:
+        super().__init__(export, harness, dut, start_clock)
+        self._dut = dut
+        self._models: dict[str, Any] = {}
+        self._memories: dict[str, _Memory] = {}
+        self._channels: list[Any] = []
+
+    async def reset(self, cycles: int, grace_edges: int) -> None:
+        await super().reset(cycles, grace_edges)
+        # Made after the first reset, since they would take random start-up values for requests.
+        if not self._models:
+            for interface in self.export.having("m_axi", "s_axilite", "axis"):
+                self._models[interface.name] = self._model(interface)
+
+    def prepare(self, timing: Timing, seed: int, buffers: Sequence[Buffer]) -> None:
+        if timing.error_probability:
+            raise InputError("only the native bus models answer with errors")
+        super().prepare(timing, seed, buffers)
+        for port, memory in self._memories.items():
+            memory.buffers = [buffer for buffer in buffers if buffer.port in (None, port)]
+        rng = random.Random(seed)
+        for channel in self._channels if timing.stall_probability else ():
+            channel.set_pause_generator(iter(lambda: rng.random() < timing.stall_probability, None))
+        for channel in () if timing.stall_probability else self._channels:
+            channel.clear_pause_generator()
+            channel.pause = False
+
+    async def access(self, bundle: str, accesses: NDArray[np.void]) -> None:
+        master = self._models[bundle]
+
+        async def make_all() -> None:
+            for access in accesses:
+                address, until = int(access["address"]), int(access["until"])
+                if access["is_write"]:
+                    await master.write_dword(address, int(access["value"]))
+                else:
+                    while (value := await master.read_dword(address)) & until != until:
+                        pass
+                    access["value"] = value
+                self.harness.aim(Goal.FOREVER)  # An access that ends is progress.
+            self.end_wait()
+
+        task = cocotb.start_soon(make_all())
+        try:
+            await self.wait(Goal.FOREVER)
+        finally:
+            task.cancel()
+
+    def send(self, stream: Interface, beats: framing.Beats, required_beats: int) -> None:
+        super().send(stream, beats, required_beats)
+        if not stream.is_axi:
+            return
+        source = self._models[stream.name]
+        ends = sorted({0, *(np.flatnonzero(beats.last) + 1).tolist(), len(beats)})
+        for start, end in zip(ends, ends[1:], strict=False):
+            packet = beats[start:end]
+            user = np.repeat(packet.user, stream.data.bytes).astype(int).tolist()
+            keep = packet.keep.ravel().astype(int).tolist()
+            source.send_nowait(axi.AxiStreamFrame(packet.data.tobytes(), keep, tuser=user))
+
+    def expect(self, stream: Interface, size_bytes: int, limit_bytes: int, pauses: bool) -> None:
+        super().expect(stream, size_bytes, limit_bytes, pauses)
+        if stream.is_axi:
+            if pauses:
+                raise InputError("a device with no input stream needs the native bus models")
+            self._models[stream.name].clear()
+
+    def received(self, stream: Interface) -> framing.Beats:
+        watched = super().received(stream)
+        if not stream.is_axi:
+            return watched
+        sink, payload = self._models[stream.name], bytearray()
+        while not sink.empty():
+            payload += bytes(sink.recv_nowait(compact=False).tdata)
+        data = np.frombuffer(payload, np.uint8).reshape(-1, stream.data.bytes)
+        return framing.Beats(data, watched.keep, watched.last, watched.user)
+
+    def _model(self, interface: Interface) -> Any:
+        log = logging.getLogger(f"cocotb.{interface.name}")
+        log.setLevel(logging.WARNING)
+        # It rejects the two-bit AxLOCK of HLS exports. Without TLAST a sink hands over each beat
+        # as it comes, so that a missing TLAST can be diagnosed.
+        hidden = ("ARLOCK", "AWLOCK") if interface.is_source else ("ARLOCK", "AWLOCK", "TLAST")
+        pins = {
+            r.lower(): self._dut[pin.name] for r, pin in interface.pins.items() if r not in hidden
+        }
+        entity = types.SimpleNamespace(_name=interface.name, _log=log, **pins)
+        clocking: dict[str, Any] = {"clock": self._dut[self.export.clocks[0]]}
+        for name, active_high in self.export.resets.items():
+            clocking |= {"reset": self._dut[name], "reset_active_level": active_high}
+
+        if interface.protocol == "axis":
+            if "TSTRB" in interface.pins and interface.is_source:
+                cocotb.start_soon(_copy_keep_to_strobes(pins))
+            kind = axi.AxiStreamSource if interface.is_source else axi.AxiStreamSink
+            model = kind(axi.AxiStreamBus.from_entity(entity), **clocking)
+            self._channels.append(model)
+            return model
+        if interface.protocol == "s_axilite":
+            master = axi.AxiLiteMaster(axi.AxiLiteBus.from_entity(entity), **clocking)
+            halves = [master.read_if, master.write_if]
+            self._add_channels(halves)
+            return master
+        needed = (
+            role for half, roles in _REQUIRED.items() if half in interface.pins for role in roles
+        )
+        if missing := [role for role in needed if role not in interface.pins]:
+            raise InputError(f"cocotbext-axi needs {', '.join(missing)} on {interface.name}")
+        memory = self._memories[interface.name] = _Memory()
+        halves = []
+        if "ARVALID" in interface.pins:
+            halves.append(
+                axi.AxiSlaveRead(axi.AxiReadBus.from_entity(entity), target=memory, **clocking)
+            )
+        if "AWVALID" in interface.pins:
+            halves.append(
+                axi.AxiSlaveWrite(axi.AxiWriteBus.from_entity(entity), target=memory, **clocking)
+            )
+        self._add_channels(halves)
+        return halves
+
+    def _add_channels(self, halves: Sequence[Any]) -> None:
+        for half in halves:
+            self._channels += [
+                part for name, part in vars(half).items() if name.endswith("_channel")
+            ]
+
+
+async def _copy_keep_to_strobes(pins: dict[str, Any]) -> None:
+    """cocotbext-axi has no TSTRB."""
+    strobes, keep = pins["tstrb"], pins.get("tkeep")
+    strobes.value = (1 << len(strobes)) - 1
+    while keep is not None:
+        await keep.value_change
+        strobes.value = keep.value

@@ -1,0 +1,126 @@
+"""One export on one simulator: builds it, starts its process, and powers it up and down."""
+
+import re
+import shutil
+import weakref
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import cocotb_tools.config
+
+from bittrue._cache import digest
+from bittrue._files import replacing
+from bittrue.errors import DeviceError, InputError
+from bittrue.testbenches import messages
+from bittrue.testbenches.exports.model import Export
+from bittrue.testbenches.options import Options
+from bittrue.testbenches.process import SimulatorProcess
+from bittrue.testbenches.toolchain import builds, tools
+
+BUS_MODELS = ("native", "cocotbext")
+SIMULATORS = ("verilator", "icarus")
+_WAVES = "waves.fst"
+
+
+@dataclass(frozen=True)
+class Backend:
+    bus_models: str = "native"
+    simulator: str = "verilator"
+
+    def __post_init__(self) -> None:
+        if self.bus_models not in BUS_MODELS:
+            raise InputError(f"unknown bus models {self.bus_models!r}; choose native or cocotbext")
+        if self.simulator not in SIMULATORS:
+            raise InputError(f"unknown simulator {self.simulator!r}; choose verilator or icarus")
+
+    @property
+    def is_native(self) -> bool:
+        """Whether C++ runs every cycle. Only then can a device be powered up anew in one process."""
+        return self == Backend()
+
+
+class Simulator:
+    def __init__(self, export: Export, options: Options, backend: Backend, traces: bool) -> None:
+        self.export, self.backend = export, backend
+        self.on_progress: Callable[[int], None] = lambda cycle: None
+        self._traces = traces
+        self._process: SimulatorProcess | None = None
+        self._waves: Path | None = None
+        self._powered = False
+        tools.verilator()
+        library = None
+        with ThreadPoolExecutor() as pool:
+            harness = pool.submit(builds.harness_library)
+            if backend.is_native:
+                host = pool.submit(builds.host_program)
+                library, self._program = str(builds.device_library(export, traces)), host.result()
+            elif backend.simulator == "icarus":
+                self._program = builds.icarus_program(export, traces)
+            else:
+                self._program = builds.cocotb_program(export, traces)
+        self._setup = messages.Setup(
+            export, options, backend.bus_models, str(harness.result()), library
+        )
+
+    def power_up(self, seed: int | None, waves: Path | None = None) -> None:
+        """Start the device from a state drawn from `seed`, or with None from all zeros."""
+        self.power_down()
+        # Verilator takes a positive 31-bit seed.
+        state_seed = 0 if seed is None else int(digest([str(seed)]), 16) % (2**31 - 1) + 1
+        if self._process is None:
+            top = builds.HOST_TOP if self.backend.is_native else self.export.top
+            self._process = SimulatorProcess(self._command(state_seed), top, self._setup)
+            self._finalizer = weakref.finalize(self, self._process.close)
+        self._process.on_progress = self.on_progress
+        self._powered, self._waves = True, waves
+        self._process.ask(messages.PowerUp(state_seed, _WAVES if waves else None))
+        if lost := re.search(
+            r"^.*\$readmem.*(not found|Unable to open).*$", self._process.log(), re.M
+        ):
+            raise InputError(f"{self.export.origin}: a ROM file is missing: {lost[0]}")
+
+    def call(self, request: messages.CallRequest) -> messages.Verdict:
+        assert self._process is not None and self._powered
+        return self._process.ask(request)
+
+    def power_down(self) -> None:
+        """End the device's life, and deliver its waveform."""
+        process, waves = self._process, self._waves
+        if process is None or not self._powered:
+            return
+        self._powered = False
+        try:
+            if process.alive and self.backend.is_native:
+                process.ask(messages.PowerDown())
+            elif process.alive and waves:
+                process.finish()
+            if waves and (process.folder / _WAVES).exists():
+                with replacing(waves) as temporary:
+                    shutil.copyfile(process.folder / _WAVES, temporary)
+        except DeviceError:
+            pass  # It died on its way out, after everything had been checked.
+        finally:
+            if not process.alive or not self.backend.is_native:
+                self._end_process()
+
+    def close(self) -> None:
+        try:
+            self.power_down()
+        finally:
+            self._end_process()
+
+    def _end_process(self) -> None:
+        if self._process is not None:
+            self._finalizer()
+            self._process = None
+
+    def _command(self, state_seed: int) -> list[str | Path]:
+        if self.backend.is_native:
+            return [self._program]
+        if self.backend.simulator == "icarus":
+            vpi = cocotb_tools.config.lib_entry("vpi", "icarus")
+            return [tools.icarus() / "vvp", "-n", "-m", vpi, self._program, "-fst"]
+        state = ["+verilator+rand+reset+2", f"+verilator+seed+{state_seed}"] if state_seed else []
+        return [self._program, *state, *(["--trace", "--trace-file", _WAVES] * self._traces)]

@@ -1,0 +1,1 @@
+"""Obtains the simulators, and builds designs for them in the cache."""

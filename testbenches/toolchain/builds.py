@@ -1,0 +1,120 @@
+"""The things that get built, each cached by the content that it is made from."""
+
+import functools
+import logging
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+
+import cocotb_tools.config
+import jinja2
+
+from bittrue._cache import cached
+from bittrue.testbenches.exports.model import Export
+from bittrue.testbenches.toolchain import compiler, tools
+
+_log = logging.getLogger(__name__)
+
+HOST_TOP = "bittrue_host"
+
+
+def render(template: str, **values: object) -> str:
+    text = resources.files(__package__).joinpath("templates", template).read_text("utf-8")
+    # The output is Verilog or C++, and the values are checked identifiers and numbers.
+    options = {"trim_blocks": True, "keep_trailing_newline": True}
+    return (
+        jinja2.Environment(undefined=jinja2.StrictUndefined, **options)
+        .from_string(text)
+        .render(values)
+    )  # type: ignore[arg-type]
+
+
+@functools.cache
+def harness_library() -> Path:
+    """Return the native bus models, checks and counters. They depend on no design."""
+    files = resources.files("bittrue.testbenches.native").iterdir()
+    texts = {f.name: f.read_text("utf-8") for f in files if f.name.endswith((".h", ".cpp"))}
+
+    def fill(folder: Path) -> None:
+        _log.info("Compiling the bus models")
+        for name, text in texts.items():
+            (folder / name).write_text(text, encoding="utf-8")
+        compiler.link_library(["-O2", "api.cpp"], folder / "harness.so")
+
+    key = [*compiler.identity(), *(texts[name] for name in sorted(texts))]
+    return cached("builds", key, fill) / "harness.so"
+
+
+def device_library(export: Export, waves: bool) -> Path:
+    """Return the Verilated device, as a library that the native harness clocks."""
+    wrapper, main = (render(name, export=export) for name in ("device.sv.j2", "device.cpp.j2"))
+    flags = ["--top-module", "bittrue_device", "-O3"]
+
+    def fill(folder: Path) -> None:
+        _log.info("Verilating %s", export.top)
+        (folder / "device.sv").write_text(wrapper)
+        sources = [*_sources(export), folder / "device.sv"]
+        objects, libraries = compiler.verilate(folder, sources, flags, main, waves)
+        compiler.link_library(objects, folder / "device.so", libraries)
+        compiler.discard_work(folder)
+
+    key = [*compiler.identity(), *_identity(export), wrapper, main, *flags, str(waves)]
+    return cached("builds", key, fill) / "device.so"
+
+
+@functools.cache
+def host_program() -> Path:
+    """Return the simulator in which cocotb runs when the device is a library."""
+    text = f"module {HOST_TOP} (input clk);\nendmodule\n"
+    folder = cached("exports", [text], lambda into: (into / "host.sv").write_text(text))
+    return _cocotb_program([folder / "host.sv"], HOST_TOP, [text], waves=False)
+
+
+def cocotb_program(export: Export, waves: bool) -> Path:
+    """Return the device in cocotb's own main loop, where Python sees every pin."""
+    return _cocotb_program(_sources(export), export.top, _identity(export), waves)
+
+
+def icarus_program(export: Export, waves: bool) -> Path:
+    extra = render("icarus.v.j2", export=export, waves=waves)
+    folder = tools.icarus()
+
+    def fill(into: Path) -> None:
+        _log.info("Compiling %s with Icarus", export.top)
+        (into / "extra.v").write_text(extra)
+        tops = ("-s", export.top, "-s", "bittrue_extra")
+        command = [folder / "iverilog", "-g2012", *tops, f"-I{export.folder}", "-o", "device.vvp"]
+        tools.run_tool([*command, "extra.v", *_sources(export)], into, folder)
+
+    return cached("builds", [str(folder), *_identity(export), extra], fill) / "device.vvp"
+
+
+def _cocotb_program(sources: Sequence[Path], top: str, key: Sequence[str], waves: bool) -> Path:
+    main = (cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp").read_text()
+    libs = cocotb_tools.config.libs_dir
+    flags = ["--top-module", top, "--vpi"]
+    # Making every signal public, as cocotb's runner does, would only slow the design down.
+    public = f'`verilator_config\npublic_flat_rw -module "{top}" -var "*"\n'
+
+    def fill(folder: Path) -> None:
+        _log.info("Building cocotb's simulator for %s", top)
+        (folder / "public.vlt").write_text(public)
+        objects, libraries = compiler.verilate(
+            folder, [folder / "public.vlt", *sources], flags, main, waves
+        )
+        # cocotb's libraries are found through LD_LIBRARY_PATH, so the build serves any environment.
+        cocotb = (f"-L{libs}", f"-Wl,-rpath-link,{libs}", "-lcocotbvpi_verilator")
+        rest = (*tools.verilator().link_flags, "-Wl,--allow-shlib-undefined", "-pthread", "-ldl")
+        compiler.cxx([*objects, *cocotb, *libraries, *rest, "-o", "simulator"], folder)
+        compiler.discard_work(folder)
+
+    key = [*compiler.identity(), *key, main, public, *flags, str(waves)]
+    return cached("builds", key, fill) / "simulator"
+
+
+def _sources(export: Export) -> list[Path]:
+    return [Path(export.folder) / name for name in export.sources]
+
+
+def _identity(export: Export) -> list[str]:
+    return [Path(export.folder).name, export.top, *export.sources]

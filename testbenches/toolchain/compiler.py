@@ -1,0 +1,108 @@
+"""Verilates and compiles. Verilator's runtime is compiled once, and shared by every design.
+
+Verilator's own Makefile is not used: it rebuilds the runtime for each design, needs make, and
+refuses folders with spaces.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from bittrue._cache import cached
+from bittrue.testbenches.toolchain.tools import verilator
+
+VERILATOR_FLAGS = (
+    "--cc", "--prefix", "Vtop", "--timescale", "1ns/1ps",
+    # Exports are full of warnings, and initialise registers after `#0`.
+    "-Wno-fatal", "-Wno-lint", "-Wno-style", "--no-timing",
+    # Together with +verilator+rand+reset+2, these make uninitialised state random.
+    "--x-initial", "unique", "--x-assign", "unique",
+    "--assert",
+)  # fmt: skip
+_CXX_FLAGS = ("-std=gnu++17", "-fPIC", "-fno-semantic-interposition", "-faligned-new", "-w")
+# Below this much C++, one compiler run is quicker than several that each parse the headers.
+_UNIT_BYTES = 200_000
+
+
+def identity() -> list[str]:
+    """Return what every cached build depends on besides its sources."""
+    return [repr(verilator()), *VERILATOR_FLAGS, *_CXX_FLAGS, Path(__file__).read_text("utf-8")]
+
+
+def jobs() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def cxx(arguments: Sequence[str | Path], cwd: Path) -> None:
+    tool = verilator()
+    includes = (f"-I{tool.include}", f"-I{tool.include / 'vltstd'}", *tool.compile_flags)
+    tool.run([tool.compiler, *_CXX_FLAGS, *includes, *arguments], cwd)
+
+
+def link_library(objects: Sequence[str | Path], output: Path, flags: Sequence[str] = ()) -> None:
+    """Link a library that shows only `bt_*`, so that its Verilator runtime meets no other."""
+    (output.parent / "exports.map").write_text("{ global: bt_*; local: *; };\n")
+    shared = ("-shared", "-Wl,--version-script=exports.map", "-pthread")
+    cxx([*objects, *shared, *verilator().link_flags, *flags, "-o", output], output.parent)
+
+
+def verilate(
+    folder: Path, sources: Sequence[Path], flags: Sequence[str], main: str, waves: bool
+) -> tuple[list[Path], list[str]]:
+    """Compile the design and the C++ text `main` under `folder/work`.
+
+    Returns the object files to link, and the libraries that they need.
+    """
+    tool, work = verilator(), folder / "work"
+    work.mkdir()
+    # Relative paths keep a cache folder's name, spaces and all, out of Verilator's way.
+    names = [os.path.relpath(source, work) for source in sources]
+    includes = sorted({f"-I{Path(name).parent}" for name in names})
+    tracing = ["--trace-fst"] if waves else []
+    tool.run(
+        [tool.program, *VERILATOR_FLAGS, *flags, *tracing, "-Mdir", ".", *includes, *names], work
+    )
+
+    lists = (work / "Vtop_classes.mk").read_text().replace("\\\n", " ")
+
+    def listed(kinds: str) -> list[str]:
+        return " ".join(re.findall(rf"^VM_(?:{kinds}) \+=(.*)", lists, re.M)).split()
+
+    (work / "main.cpp").write_text(main)
+    units = _units(work, [*listed("CLASSES_FAST|SUPPORT_FAST"), "main"], "-O2")
+    units += _units(work, listed("CLASSES_SLOW|SUPPORT_SLOW"), "-O0")
+    defines = (f"-DVM_TRACE={int(waves)}", f"-DVM_TRACE_FST={int(waves)}")
+    with ThreadPoolExecutor(jobs()) as pool:
+        runtime = [pool.submit(_runtime_object, name) for name in listed("GLOBAL_FAST|GLOBAL_SLOW")]
+        compiled = [pool.submit(cxx, ["-c", level, *defines, unit], work) for unit, level in units]
+        for future in compiled:
+            future.result()
+        objects = [unit.with_suffix(".o") for unit, _ in units] + [f.result() for f in runtime]
+    uses_lz4 = "-llz4" in (tool.include / "verilated.mk").read_text()
+    return objects, (["-lz"] + ["-llz4"] * uses_lz4) * waves
+
+
+def discard_work(folder: Path) -> None:
+    shutil.rmtree(folder / "work")
+
+
+def _units(work: Path, stems: Sequence[str], level: str) -> list[tuple[Path, str]]:
+    """Gather generated files into at most one translation unit for each core."""
+    sizes = {f"{stem}.cpp": (work / f"{stem}.cpp").stat().st_size for stem in stems}
+    count = max(1, min(jobs(), len(sizes), sum(sizes.values()) // _UNIT_BYTES))
+    groups: list[list[str]] = [[] for _ in range(count)]
+    for name in sorted(sizes, key=lambda name: -sizes[name]):
+        min(groups, key=lambda group: sum(sizes[member] for member in group)).append(name)
+    units = [work / f"unit{level}_{index}.cpp" for index in range(count)]
+    for unit, group in zip(units, groups, strict=True):
+        unit.write_text("".join(f'#include "{name}"\n' for name in group))
+    return [(unit, level) for unit in units]
+
+
+def _runtime_object(stem: str) -> Path:
+    source = verilator().include / f"{stem}.cpp"
+    command = ["-c", "-O1", source, "-o", "runtime.o"]
+    return cached("runtime", [*identity(), stem], lambda folder: cxx(command, folder)) / "runtime.o"

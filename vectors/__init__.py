@@ -1,0 +1,1 @@
+"""Test vectors: cases, bus timings, strategies and the files that carry them."""

@@ -1,0 +1,33 @@
+"""A case: the calls made to a device between power-up and power-down."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bittrue.errors import InputError
+from bittrue.vectors.timing import RANDOM, Timing
+
+Values = Mapping[str, Any]
+
+
+def checked_seed(seed: int) -> int:
+    if not isinstance(seed, int) or not 0 <= seed < 2**64:
+        raise InputError(f"a seed is an integer from 0 to 2**64 - 1, not {seed!r}")
+    return seed
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    #: Scalars and arrays, by the C function's argument names.
+    arguments: Values
+    #: The outputs that the golden model gave, once it has been run.
+    expected: Values | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    name: str
+    calls: tuple[Call, ...]
+    timing: Timing = RANDOM
+    #: Decides the initial state, the stalls and where buffers lie.
+    seed: int = 0

@@ -1,0 +1,72 @@
+"""Plain data to JSON and a list of arrays, and back. Nothing is pickled.
+
+Every JSON object that this writes has one key, which tags what it holds.
+"""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bittrue.errors import InputError
+from bittrue.golden import fixed
+
+
+def encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
+    """Return `value` as JSON data, having appended the arrays in it to `arrays`."""
+    if isinstance(value, fixed.Array):
+        return {"fixed": [str(value.format), encode(np.asarray(value.raw), arrays)]}
+    if isinstance(value, np.ndarray) and value.dtype.hasobject:
+        return {"objects": [value.shape, [encode(item, arrays) for item in value.flat]]}
+    if isinstance(value, np.ndarray | np.generic):
+        arrays.append(np.array(value, order="C", copy=None))
+        return {"array" if isinstance(value, np.ndarray) else "scalar": len(arrays) - 1}
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, int):
+        return value if abs(value) < 2**53 else {"int": hex(value)}
+    if isinstance(value, float):
+        return value if np.isfinite(value) else {"float": str(value)}
+    if isinstance(value, list):
+        return [encode(item, arrays) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": [encode(item, arrays) for item in value]}
+    if isinstance(value, Mapping):
+        return {"map": [[encode(key, arrays), encode(item, arrays)] for key, item in value.items()]}
+    if dataclasses.is_dataclass(value):
+        fields = {f.name: encode(getattr(value, f.name), arrays) for f in dataclasses.fields(value)}
+        return {type(value).__name__: fields}
+    raise InputError(f"a {type(value).__name__} is not a number or an array")
+
+
+def decode(data: Any, arrays: Sequence[NDArray[Any]], classes: Sequence[type] = ()) -> Any:
+    """Undo `encode`. Only the dataclasses in `classes` are ever constructed."""
+    known = {cls.__name__: cls for cls in classes}
+
+    def objects(shape: list[int], items: list[Any]) -> NDArray[np.object_]:
+        return np.array([walk(item) for item in items], object).reshape(shape)
+
+    readers: dict[str, Callable[[Any], Any]] = {
+        "array": lambda index: arrays[index],
+        "scalar": lambda index: arrays[index][()],
+        "fixed": lambda body: fixed.Format.parse(body[0]).from_raw(walk(body[1])),
+        "objects": lambda body: objects(*body),
+        "int": lambda text: int(text, 16),
+        "float": float,
+        "tuple": lambda items: tuple(walk(item) for item in items),
+        "map": lambda pairs: {walk(key): walk(item) for key, item in pairs},
+    }
+
+    def walk(node: Any) -> Any:
+        if isinstance(node, list):
+            return [walk(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        ((tag, body),) = node.items()
+        if tag in readers:
+            return readers[tag](body)
+        return known[tag](**{name: walk(item) for name, item in body.items()})
+
+    return walk(data)
