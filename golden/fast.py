@@ -19,7 +19,7 @@ contiguous darker ones, make a corner. A profile fixes the score, the border and
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -140,7 +140,9 @@ def _has_arc(flags: list[NDArray[np.bool_]]) -> _Pixels:
     return _best_arc([flag.view(np.uint8) for flag in flags], np.bitwise_and, np.bitwise_or)
 
 
-def _total(terms: list[NDArray[np.integer]], flags: list[NDArray[np.bool_]]) -> NDArray[np.integer]:
+def _total(
+    terms: Sequence[NDArray[np.integer]], flags: list[NDArray[np.bool_]]
+) -> NDArray[np.integer]:
     """Sum the flagged terms, in the terms' own width."""
     return functools.reduce(operator.add, map(operator.mul, terms, flags))
 

@@ -30,7 +30,7 @@ type ScoreWindow = Score[LANES + u32:2][3];  // Lane i has its centre at [1][1 +
 
 // ---- Scores -----------------------------------------------------------------------------------
 
-// The four quarters of the circle, each a rotation of the first.
+// Once around the circle, as positions in a 7×7 window.
 const RING_X = u32[16]:[3, 4, 5, 6, 6, 6, 5, 4, 3, 2, 1, 0, 0, 0, 1, 2];
 const RING_Y = u32[16]:[0, 0, 1, 2, 3, 4, 5, 6, 6, 6, 5, 4, 3, 2, 1, 0];
 
@@ -60,9 +60,9 @@ fn arc_level<BRIGHT: bool, WEAK: bool = {!BRIGHT}>(ring: u8[16]) -> u8 {
     // A run of eight grows to nine at whichever end is better.
     let nines = for (k, runs) in u32:0..u32:8 {
         let eight = pick<WEAK>(fours[k], fours[(k + u32:2) % u32:8]);
-        let before = ring[(u32:2 * k + u32:15) % u32:16];
-        let after = ring[(u32:2 * k + u32:8) % u32:16];
-        update(runs, k, pick<WEAK>(eight, pick<BRIGHT>(before, after)))
+        let leading = ring[(u32:2 * k + u32:15) % u32:16];
+        let trailing = ring[(u32:2 * k + u32:8) % u32:16];
+        update(runs, k, pick<WEAK>(eight, pick<BRIGHT>(leading, trailing)))
     }(twos);
     pick<BRIGHT>(
         pick<BRIGHT>(pick<BRIGHT>(nines[0], nines[1]), pick<BRIGHT>(nines[2], nines[3])),

@@ -1,5 +1,6 @@
 """Compares a call's outputs with the golden model's, exactly, and says how they differ."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bittrue.errors import InputError
 from bittrue.golden import fixed
 from bittrue.testbenches.elements import Data, Element, as_data
 from bittrue.testbenches.plan import Output
@@ -26,15 +28,21 @@ class Comparison:
     mismatches: tuple[str, ...]
     #: Outputs for which the model gave nothing.
     unchecked: tuple[str, ...]
+    #: A hash of the wrong values. It tells whether two runs failed in the same way.
+    fingerprint: str
 
 
 def compare(
     outputs: Mapping[str, Output], actual: Mapping[str, Any], expected: Mapping[str, Any]
 ) -> Comparison:
     """An array that the model does not mention must come back unchanged. None skips an output."""
-    compared, mismatches, unchecked = 0, [], []
+    if inputs := [name for name in expected if name not in outputs]:
+        raise InputError(f"the model returned `{inputs[0]}`, which is not an output of the device")
+    mismatches: list[str] = []
+    compared, unchecked = 0, []
+    wrong_values = hashlib.sha256()
     for name, output in outputs.items():
-        got = as_data(actual[name])
+        got, known = as_data(actual[name]), len(mismatches)
         is_array = output.way is None or output.way.kind in ("ram", "window")
         if expected.get(name) is not None:
             wanted = as_data(expected[name])
@@ -52,7 +60,12 @@ def compare(
                 )
         else:
             unchecked.append(name)
-    return Comparison(compared, tuple(mismatches), tuple(unchecked))
+        if len(mismatches) > known:
+            flat = _exact(got)
+            wrong_values.update(
+                repr(flat.tolist()).encode() if flat.dtype.hasobject else flat.tobytes()
+            )
+    return Comparison(compared, tuple(mismatches), tuple(unchecked), wrong_values.hexdigest())
 
 
 def _difference(element: Element, actual: Data, expected: Data) -> str | None:

@@ -12,7 +12,7 @@ from bittrue.testbenches.options import Options
 from bittrue.testbenches.plan import as_arguments
 from bittrue.testbenches.results import Result
 from bittrue.testbenches.simulator import Backend, Simulator
-from bittrue.vectors.case import checked_seed
+from bittrue.vectors.case import Call, checked_seed
 from bittrue.vectors.timing import Timing, as_timing
 
 
@@ -37,7 +37,7 @@ class Device:
                 self._simulator.power_up(self._seed, self._waves)
                 self._powered = True
             verdict = self._simulator.call(
-                CallRequest(values, None, self._timing, self._seed, self._calls)
+                CallRequest(Call(values), self._timing, self._seed, self._calls)
             )
         except InputError:
             raise

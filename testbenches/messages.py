@@ -4,7 +4,6 @@ import io
 import json
 import socket
 import struct
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +15,7 @@ from bittrue.testbenches.exports.model import Argument, Binding, Export, Interfa
 from bittrue.testbenches.options import Options
 from bittrue.testbenches.results import PortTraffic, Result, Traffic
 from bittrue.vectors import codec
+from bittrue.vectors.case import Call
 from bittrue.vectors.timing import Timing
 
 #: The child finds its end of the socket, and a pipe that closes when the parent dies, in these.
@@ -46,8 +46,7 @@ class PowerDown:
 
 @dataclass(frozen=True)
 class CallRequest:
-    arguments: Mapping[str, Any]
-    expected: Mapping[str, Any] | None
+    call: Call
     timing: Timing
     seed: int
     index: int
@@ -74,7 +73,7 @@ class Failed:
 
 _CLASSES = (
     *(Setup, PowerUp, PowerDown, CallRequest, Progress, Verdict, Failed),
-    *(Export, Pin, Interface, Binding, Argument, Options, Timing),
+    *(Export, Pin, Interface, Binding, Argument, Options, Timing, Call),
     *(Result, PortTraffic, Traffic, Comparison),
 )
 _LENGTH = struct.Struct("<Q")

@@ -1,5 +1,6 @@
 """Turns a call's arguments into bytes and addresses: all that a host must do to make the call."""
 
+import hashlib
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,7 @@ from bittrue.testbenches.exports.model import Argument, Binding, Export
 from bittrue.testbenches.framing import Beats, Frame, to_beats
 from bittrue.testbenches.options import Options
 from bittrue.testbenches.placement import Buffer, place
+from bittrue.vectors.case import Call
 
 MAX_ARGUMENT_BYTES = 1 << 30
 
@@ -81,16 +83,32 @@ def as_arguments(export: Export, values: Mapping[str, Any]) -> dict[str, Data]:
     return arguments
 
 
+def call_random(seed: int, index: int) -> random.Random:
+    """Return the randomness of one call, which does not depend on the calls before it."""
+    return random.Random(f"{seed}/{index}")
+
+
 def make_plan(
-    export: Export, options: Options, given: Mapping[str, Data], scatter: bool, rng: random.Random
+    export: Export, options: Options, call: Call, scatter: bool, rng: random.Random
 ) -> Plan:
-    """`given` comes from `as_arguments`."""
+    """Plan a call whose arguments came from `as_arguments`.
+
+    An output that is expected but was not passed takes its shape from the expected value. If it
+    is memory, it starts as noise, so that a value which is never written cannot be right.
+    """
+    blanks = {
+        name: _blank(data)
+        for name, data in (call.expected or {}).items()
+        if name not in call.arguments and data is not None
+        if data.ndim or not export.argument(name).way_in
+    }
+    given = {**call.arguments, **blanks}
     if missing := [a.name for a in export.arguments if a.way_in and a.name not in given]:
         raise InputError(
             f"{export.top} needs a value for {', '.join(f'`{name}`' for name in missing)}. "
             "An array that the device fills is passed too, as in C."
         )
-    planner = _Planner(export, options)
+    planner = _Planner(export, options, set(blanks), rng.randbytes(8))
     for argument in export.arguments:
         try:
             planner.add(argument, given.get(argument.name))
@@ -105,9 +123,11 @@ def make_plan(
 
 
 class _Planner:
-    def __init__(self, export: Export, options: Options) -> None:
+    def __init__(
+        self, export: Export, options: Options, blanks: set[str], noise_seed: bytes
+    ) -> None:
         self.plan = Plan()
-        self._export = export
+        self._export, self._blanks, self._noise_seed = export, blanks, noise_seed
         self._framing = by_name(export, options.framing)
         self._addresses = by_name(export, options.addresses)
 
@@ -122,7 +142,7 @@ class _Planner:
         element, size_bytes = self._word_type(argument, way, data)
         rows = None
         if data is not None and argument.way_in:
-            rows = self._encode(element, data, size_bytes)
+            rows = self._encode(argument, element, data, size_bytes)
             self._load(argument, way, data, rows)
         if argument.way_out:
             output = Output(argument, argument.way_out, element, size_bytes, data, rows)
@@ -141,17 +161,24 @@ class _Planner:
         if way.valid is not None:
             words[int(way.valid)] = 1
 
-    def _encode(self, element: Element, data: Data, size_bytes: int) -> Bytes:
+    def _encode(self, argument: Argument, element: Element, data: Data, size_bytes: int) -> Bytes:
         self.plan.size_bytes += data.size * size_bytes
         if self.plan.size_bytes > MAX_ARGUMENT_BYTES:
             raise InputError(f"the call's arguments exceed {MAX_ARGUMENT_BYTES >> 30} GiB")
-        return element.encode(data, size_bytes)
+        if argument.name not in self._blanks:
+            return element.encode(data, size_bytes)
+        noise = bytearray(
+            hashlib.shake_128(self._noise_seed + argument.name.encode()).digest(
+                data.size * size_bytes
+            )
+        )
+        return np.frombuffer(noise, np.uint8).reshape(-1, size_bytes)
 
     def _add_buffer(self, argument: Argument, way: Binding, data: Data) -> None:
         if data.ndim == 0:
             raise InputError("it is a pointer, so it needs an array")
         element = _declared_type(argument, data) or element_of(np.asarray(data).dtype)
-        rows = self._encode(element, data, element.storage_bytes)
+        rows = self._encode(argument, element, data, element.storage_bytes)
         ports = [p for p in self._export.having("m_axi") if argument.memory_port in (None, p.name)]
         widths = [pin.bits for p in ports for role, pin in p.pins.items() if role.endswith("ADDR")]
         buffer = Buffer(
@@ -178,8 +205,9 @@ class _Planner:
             element = element_of(dtype)
             if element.bits != way.bits and not (packs and way.bits % element.bits == 0):
                 raise InputError(
-                    f"{dtype} does not fill its {way.bits} bits, and the export does not give its C "
-                    f"type. State it, as in types={{'{argument.name}': 'float'}} or 'ap_fixed<16,6>'"
+                    f"{dtype} does not fill its {way.bits} bits, and the export does not give "
+                    f"its C type. State it, as in types={{'{argument.name}': 'float'}} or "
+                    "'ap_fixed<16,6>'"
                 )
         elif element is None and packs and data is not None and dtype.kind != "O":
             element = element_of(dtype) if word_bytes % dtype.itemsize == 0 else None
@@ -237,6 +265,12 @@ class _Planner:
         if self._export.control == "ap_ctrl_none":
             raise InputError("a free-running device never says done. Pass an array of the size due")
         return replace(output, framing=self._framing.get(argument.name, "packet"))
+
+
+def _blank(like: Data) -> Data:
+    if isinstance(like, fixed.Array):
+        return like.format.from_raw(np.zeros(like.shape, np.int64))
+    return np.zeros_like(like)
 
 
 def _is_pointer(export: Export, argument: Argument, data: Data) -> bool:

@@ -111,9 +111,10 @@ def bottleneck(ports: Mapping[str, PortTraffic]) -> str:
     for name in sorted(at_limit, key=lambda name: -used[name].utilisation):
         traffic = used[name]
         if traffic.outstanding_max and share(name, traffic.memory_cycles) >= 0.8:
+            waiting = traffic.memory_cycles / traffic.cycles
             return (
-                f"memory latency on {name}: it waits in {traffic.memory_cycles / traffic.cycles:.1%} "
-                f"of cycles, with at most {traffic.outstanding_max} in flight"
+                f"memory latency on {name}: it waits in {waiting:.1%} of cycles, "
+                f"with at most {traffic.outstanding_max} in flight"
             )
     return (
         f"the device: its busiest port, {busiest}, moves data in only "

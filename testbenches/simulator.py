@@ -36,8 +36,14 @@ class Backend:
             raise InputError(f"unknown simulator {self.simulator!r}; choose verilator or icarus")
 
     @property
+    def flags(self) -> list[str]:
+        """The command-line options that select it."""
+        models = ["--bus-models", self.bus_models] * (self.bus_models != BUS_MODELS[0])
+        return models + ["--simulator", self.simulator] * (self.simulator != SIMULATORS[0])
+
+    @property
     def is_native(self) -> bool:
-        """Whether C++ runs every cycle. Only then can a device be powered up anew in one process."""
+        """Whether C++ runs every cycle. Only then can one process serve several power-ups."""
         return self == Backend()
 
 

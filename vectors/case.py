@@ -22,6 +22,8 @@ class Call:
     arguments: Values
     #: The outputs that the golden model gave, once it has been run.
     expected: Values | None = None
+    #: If set, the call is started, cut short by a reset after this many cycles, and made again.
+    reset_after_cycles: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,3 +33,7 @@ class Case:
     timing: Timing = RANDOM
     #: Decides the initial state, the stalls and where buffers lie.
     seed: int = 0
+    #: What it was made for: the bench's name, the top module, and a hash of the RTL.
+    bench: str = ""
+    top: str = ""
+    rtl: str = ""

@@ -10,6 +10,7 @@ from bittrue.errors import DeviceError, InputError, ToolError
 
 if TYPE_CHECKING:
     from bittrue.testbenches.bench import Bench
+    from bittrue.testbenches.corners import explain_corners
     from bittrue.testbenches.device import Device, simulate
     from bittrue.testbenches.driver import Driver
     from bittrue.testbenches.results import Result
@@ -24,6 +25,7 @@ __all__ = [
     "Result",
     "Timing",
     "ToolError",
+    "explain_corners",
     "simulate",
 ]
 
@@ -33,6 +35,7 @@ _HOMES = {
     "Driver": "testbenches.driver",
     "Result": "testbenches.results",
     "Timing": "vectors.timing",
+    "explain_corners": "testbenches.corners",
     "simulate": "testbenches.device",
 }
 

@@ -15,7 +15,7 @@ from bittrue.testbenches.exports.locate import SOURCE_SUFFIXES, Files, locate
 from bittrue.testbenches.exports.metadata import read_signature
 from bittrue.testbenches.exports.model import Export
 from bittrue.testbenches.exports.registers import read_maps
-from bittrue.testbenches.exports.verilog import elaborate
+from bittrue.testbenches.exports.verilog import Design, VerilogSyntaxError, elaborate
 from bittrue.testbenches.options import Options
 
 _READMEM = re.compile(r'^((?:(?!//).)*?\$readmem[hb]\s*\(\s*")([^"\n]*)', re.M)
@@ -43,10 +43,8 @@ def _read(files: Files, options: Options) -> Export:
         )
         for name, text in files.verilog.items()
     }
-    folder = _snapshot({**files.roms, **verilog})
     signature = read_signature(files.reports)
-    sources = [name for name in verilog if name.endswith(SOURCE_SUFFIXES)]
-    design = elaborate(folder, sources, options.top, signature.top)
+    folder, design = _elaborated(verilog, files.roms, options.top, signature.top)
     texts = [verilog[name] for name in design.sources]
     roms = _roms(texts, files.roms)
 
@@ -80,6 +78,27 @@ def _read(files: Files, options: Options) -> Export:
         control_interface=control,
         arguments=join_arguments(ports.ways_in, ports.ways_out, ports.interfaces, parameters),
     )
+
+
+def _elaborated(
+    verilog: Mapping[str, str], roms: Mapping[str, str], top: str | None, hint: str | None
+) -> tuple[Path, Design]:
+    """Read `.v` files as SystemVerilog, or else as the Verilog in which `bit` is no keyword."""
+    sources = [name for name in verilog if name.endswith(SOURCE_SUFFIXES)]
+    try:
+        folder = _snapshot({**roms, **verilog})
+        return folder, elaborate(folder, sources, top, hint)
+    except VerilogSyntaxError as error:
+        older = {
+            name: f'`begin_keywords "1364-2005" {text}\n`end_keywords\n'
+            for name, text in verilog.items()
+            if name.endswith(".v")
+        }
+        folder = _snapshot({**roms, **verilog, **older})
+        try:
+            return folder, elaborate(folder, sources, top, hint)
+        except VerilogSyntaxError:
+            raise error from None
 
 
 def _safe_name(name: str) -> str:

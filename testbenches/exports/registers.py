@@ -101,7 +101,7 @@ def _comments_by_module(sources: Sequence[str]) -> dict[str, str]:
 
 def _comments_by_heading(headers: Sequence[str]) -> dict[str, str]:
     """A driver header repeats each comment under a line that holds only its bundle's name."""
-    comments = {}
+    comments: dict[str, str] = {}
     for header in headers:
         parts = re.split(r"^// (\w+)\s*$", header, flags=re.M)
         sections = zip(parts[1::2], parts[2::2], strict=True)

@@ -15,6 +15,10 @@ from bittrue.testbenches.exports.model import Pin
 MAX_PIN_BITS = 4096
 
 
+class VerilogSyntaxError(InputError):
+    pass
+
+
 @dataclass(frozen=True)
 class Design:
     top: str
@@ -36,7 +40,7 @@ def elaborate(folder: Path, sources: Sequence[str], top: str | None, hint: str |
     modules = {definition.name for definition in everything.getDefinitions()}
     if top is not None and top not in modules:
         raise InputError(f"there is no module `{top}`")
-    top = top or (hint if hint in modules else _only_top(everything))
+    top = top or (hint if hint and hint in modules else _only_top(everything))
 
     compilation = _compile(tree, top)
     (instance,) = compilation.getRoot().topInstances
@@ -75,7 +79,7 @@ def _refuse_errors(diagnostics: Any, manager: Any) -> None:
             where = manager.getFullyOriginalLoc(diagnostic.location)
             message = pyslang.DiagnosticEngine(manager).formatMessage(diagnostic)
             name = Path(manager.getFileName(where)).name
-            raise InputError(f"{name}:{manager.getLineNumber(where)}: {message}")
+            raise VerilogSyntaxError(f"{name}:{manager.getLineNumber(where)}: {message}")
 
 
 def _only_top(compilation: Any) -> str:

@@ -53,9 +53,9 @@ _TYPES = {"p": ctypes.c_void_p, "s": ctypes.c_char_p, "u": ctypes.c_uint64, "v":
 def _functions(library: str) -> dict[str, Any]:
     loaded = ctypes.CDLL(library)
     functions = {name: getattr(loaded, f"bt_{name}") for name in _SIGNATURES}
-    for name, (result, *arguments) in _SIGNATURES.items():
-        functions[name].restype = _TYPES[result]
-        functions[name].argtypes = [_TYPES[argument] for argument in arguments]
+    for name, letters in _SIGNATURES.items():
+        functions[name].restype = _TYPES[letters[0]]
+        functions[name].argtypes = [_TYPES[letter] for letter in letters[1:]]
     return functions
 
 

@@ -1,6 +1,5 @@
 """Makes calls on a device, as a host program would: load, start, wait, read back."""
 
-import random
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,9 +13,10 @@ from bittrue.testbenches.exports.model import STREAMS, Binding
 from bittrue.testbenches.framing import Frame, from_beats, to_beats
 from bittrue.testbenches.native.api import ACCESS, Goal
 from bittrue.testbenches.options import Options
-from bittrue.testbenches.plan import MAX_ARGUMENT_BYTES, Output, Plan, make_plan
+from bittrue.testbenches.plan import MAX_ARGUMENT_BYTES, Output, Plan, call_random, make_plan
 from bittrue.testbenches.results import PortTraffic, Result
 from bittrue.testbenches.sim.engine import Engine
+from bittrue.vectors.case import Call
 from bittrue.vectors.timing import Timing
 
 _START, _DONE, _CONTINUE = 1 << 0, 1 << 1, 1 << 4
@@ -63,12 +63,14 @@ class Caller:
         # Resets are synchronous, so outputs mean nothing until the first edge has passed.
         await self._engine.reset(_RESET_CYCLES, grace_edges=1)
 
-    async def drive(
-        self, values: Mapping[str, Any], timing: Timing, seed: int, index: int
-    ) -> Finished:
+    async def drive(self, call: Call, timing: Timing, seed: int, index: int) -> Finished:
         """Make call number `index` of the case with this `seed`, up to its end."""
-        rng = random.Random(f"{seed}/{index}")
-        plan = make_plan(self._export, self._options, values, timing.scatter, rng)
+        rng = call_random(seed, index)
+        plan = make_plan(self._export, self._options, call, timing.scatter, rng)
+        if call.reset_after_cycles is not None and self._export.resets:
+            await self._abort(plan, timing, rng.getrandbits(64), call.reset_after_cycles)
+            rng = call_random(seed, index)
+            plan = make_plan(self._export, self._options, call, timing.scatter, rng)
         began = time.perf_counter()
         await self._load(plan, timing, rng.getrandbits(64))
         self._open_streams(plan)
@@ -99,6 +101,21 @@ class Caller:
         return Result(outputs, call.cycles, call.ports, time.perf_counter() - call.began, aliases)
 
     # ---- Before the call ----
+
+    async def _abort(self, plan: Plan, timing: Timing, seed: int, cycles: int) -> None:
+        await self._load(plan, timing, seed)
+        self._open_streams(plan)
+        self._harness.allow_access(True)
+        if self._export.control_interface == "ap_ctrl":
+            self._harness.start_by_pin("ap_ctrl")
+        elif self._export.control_interface:
+            await self._write(self._export.control_interface, [(0, _START)])
+        await self._engine.wait(Goal.CYCLES, cycles)
+        # Vitis kernels pass the reset through three registers, which start out asserted.
+        await self._engine.reset(_RESET_CYCLES, grace_edges=4)
+        self._harness.allow_access(self._runs_freely)
+        self._warm_settings = None
+        self._stale_beats.clear()
 
     async def _load(self, plan: Plan, timing: Timing, seed: int) -> None:
         options = self._options

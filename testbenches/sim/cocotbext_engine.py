@@ -3,6 +3,7 @@
 The native side still checks the protocol, guards the buffers and counts cycles.
 """
 
+import itertools
 import logging
 import random
 import types
@@ -30,7 +31,7 @@ _REQUIRED = {
 
 
 class _Memory:
-    """The buffers that one port reaches. Strays are ignored here, since the native side reports them."""
+    """The buffers that one port reaches. The native side reports any access outside them."""
 
     def __init__(self) -> None:
         self.buffers: Sequence[Buffer] = ()
@@ -65,6 +66,8 @@ class CocotbextEngine(PinEngine):
 
     async def reset(self, cycles: int, grace_edges: int) -> None:
         await super().reset(cycles, grace_edges)
+        for stream in self.export.having("axis") if self._models else ():
+            self._models[stream.name].clear()
         # Made after the first reset, since they would take random start-up values for requests.
         if not self._models:
             for interface in self.export.having("m_axi", "s_axilite", "axis"):
@@ -110,7 +113,7 @@ class CocotbextEngine(PinEngine):
             return
         source = self._models[stream.name]
         ends = sorted({0, *(np.flatnonzero(beats.last) + 1).tolist(), len(beats)})
-        for start, end in zip(ends, ends[1:], strict=False):
+        for start, end in itertools.pairwise(ends):
             packet = beats[start:end]
             user = np.repeat(packet.user, stream.data.bytes).astype(int).tolist()
             keep = packet.keep.ravel().astype(int).tolist()

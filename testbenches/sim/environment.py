@@ -19,7 +19,7 @@ from bittrue.testbenches.compare import compare
 from bittrue.testbenches.sim.caller import Caller
 from bittrue.testbenches.sim.engine import Engine
 from bittrue.testbenches.sim.native_engine import NativeEngine
-from bittrue.testbenches.sim.pin_engine import PinEngine
+from bittrue.testbenches.sim.pin_engine import pin_engine_class
 
 
 class Request(pyuvm.uvm_sequence_item):
@@ -75,7 +75,7 @@ class CallDriver(pyuvm.uvm_driver):
                 if isinstance(message, messages.CallRequest):
                     request.caller = caller
                     request.finished = await caller.drive(
-                        message.arguments, message.timing, message.seed, message.index
+                        message.call, message.timing, message.seed, message.index
                     )
                 elif isinstance(message, messages.PowerUp):
                     self._engine = self._new_engine(message)
@@ -98,15 +98,6 @@ class CallDriver(pyuvm.uvm_driver):
             engine = pin_engine_class(setup.bus_models)(*common, cocotb.top, start_clock=True)
         engine.on_progress = lambda cycle: channel.send(messages.Progress(cycle))
         return engine
-
-
-def pin_engine_class(bus_models: str) -> type[PinEngine]:
-    if bus_models == "native":
-        return PinEngine
-    # Imported late: it would slow every start-up down.
-    from bittrue.testbenches.sim.cocotbext_engine import CocotbextEngine
-
-    return CocotbextEngine
 
 
 class OutputMonitor(pyuvm.uvm_monitor):
@@ -134,7 +125,7 @@ class Scoreboard(pyuvm.uvm_subscriber):
     def write(self, request: Request) -> None:
         verdict = None
         if request.result is not None:
-            expected, outputs = request.message.expected, request.finished.plan.outputs
+            expected, outputs = request.message.call.expected, request.finished.plan.outputs
             with request.catching():
                 comparison = (
                     None if expected is None else compare(outputs, request.result.outputs, expected)

@@ -151,3 +151,12 @@ class PinEngine(Engine):
             if wire.storage.raw != wire.written:
                 wire.written = wire.storage.raw
                 wire.handle.value = wire.value
+
+
+def pin_engine_class(bus_models: str) -> type[PinEngine]:
+    if bus_models == "native":
+        return PinEngine
+    # Imported late: it would slow every start-up down.
+    from bittrue.testbenches.sim.cocotbext_engine import CocotbextEngine
+
+    return CocotbextEngine

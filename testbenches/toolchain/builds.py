@@ -7,26 +7,15 @@ from importlib import resources
 from pathlib import Path
 
 import cocotb_tools.config
-import jinja2
 
 from bittrue._cache import cached
 from bittrue.testbenches.exports.model import Export
+from bittrue.testbenches.templating import render
 from bittrue.testbenches.toolchain import compiler, tools
 
 _log = logging.getLogger(__name__)
 
 HOST_TOP = "bittrue_host"
-
-
-def render(template: str, **values: object) -> str:
-    text = resources.files(__package__).joinpath("templates", template).read_text("utf-8")
-    # The output is Verilog or C++, and the values are checked identifiers and numbers.
-    options = {"trim_blocks": True, "keep_trailing_newline": True}
-    return (
-        jinja2.Environment(undefined=jinja2.StrictUndefined, **options)
-        .from_string(text)
-        .render(values)
-    )  # type: ignore[arg-type]
 
 
 @functools.cache
@@ -83,7 +72,14 @@ def icarus_program(export: Export, waves: bool) -> Path:
         _log.info("Compiling %s with Icarus", export.top)
         (into / "extra.v").write_text(extra)
         tops = ("-s", export.top, "-s", "bittrue_extra")
-        command = [folder / "iverilog", "-g2012", *tops, f"-I{export.folder}", "-o", "device.vvp"]
+        command = [
+            str(folder / "iverilog"),
+            "-g2012",
+            *tops,
+            f"-I{export.folder}",
+            "-o",
+            "device.vvp",
+        ]
         tools.run_tool([*command, "extra.v", *_sources(export)], into, folder)
 
     return cached("builds", [str(folder), *_identity(export), extra], fill) / "device.vvp"

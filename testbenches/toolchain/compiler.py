@@ -104,5 +104,5 @@ def _units(work: Path, stems: Sequence[str], level: str) -> list[tuple[Path, str
 
 def _runtime_object(stem: str) -> Path:
     source = verilator().include / f"{stem}.cpp"
-    command = ["-c", "-O1", source, "-o", "runtime.o"]
+    command = ["-c", "-O1", str(source), "-o", "runtime.o"]
     return cached("runtime", [*identity(), stem], lambda folder: cxx(command, folder)) / "runtime.o"

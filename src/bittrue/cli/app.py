@@ -1,0 +1,46 @@
+"""The commands, gathered."""
+
+from importlib import metadata
+from typing import Annotated
+
+import typer
+from hypothesis.configuration import set_hypothesis_home_dir
+
+from bittrue._cache import cache_root
+from bittrue.cli import exports, run_fast, sim
+
+app = typer.Typer(
+    help="Verify HLS accelerators against bit-accurate golden models.",
+    epilog="Exit status: 0 passed, 1 the device is wrong, 2 bad input, 3 a tool failed.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+run = typer.Typer(
+    help="Put one real input through the RTL.", no_args_is_help=True, rich_markup_mode=None
+)
+
+app.command()(sim.sim)
+app.add_typer(run, name="run")
+run.command()(run_fast.fast)
+app.command()(sim.replay)
+app.command()(exports.inspect)
+app.command()(exports.init)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"bittrue {metadata.version('bittrue')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    # Hypothesis would otherwise leave a folder in the user's.
+    set_hypothesis_home_dir(cache_root() / "hypothesis")

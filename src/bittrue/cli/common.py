@@ -1,0 +1,100 @@
+"""The options, progress display and report writing that the commands share."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+from rich.status import Status
+from rich.text import Text
+
+from bittrue._files import check_writable, write_atomically
+from bittrue.reports import terminal
+from bittrue.reports.json_view import to_json
+from bittrue.reports.junit import to_junit
+from bittrue.testbenches.report import Report
+
+Seed = Annotated[
+    int, typer.Option(min=0, max=2**63, help="Decides inputs, stalls and initial state.")
+]
+BusModels = Annotated[str, typer.Option(metavar="NAME", help="native or cocotbext.")]
+SimulatorName = Annotated[str, typer.Option(metavar="NAME", help="verilator or icarus.")]
+JsonFile = Annotated[
+    Path | None, typer.Option("--json", metavar="FILE", help="Write the report as JSON.")
+]
+JunitFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write the report as JUnit XML.")
+]
+Waves = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="PATH", help="Write FST waveforms: one .fst file, or a folder with every case."
+    ),
+]
+BenchName = Annotated[str, typer.Argument(metavar="BENCH", help="A built-in name or a .py file.")]
+
+_QUIET_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Views:
+    """Where a report goes. The files are checked before the work starts."""
+
+    json: Path | None
+    junit: Path | None = None
+
+    def __post_init__(self) -> None:
+        for path in filter(None, (self.json, self.junit)):
+            check_writable(path)
+
+    def finish(self, report: Report, cases: bool = True, **extra: Any) -> NoReturn:
+        if self.json:
+            write_atomically(self.json, to_json(report, **extra))
+        if self.junit:
+            write_atomically(self.junit, to_junit(report))
+        terminal.show(terminal.make_console(), report, cases)
+        raise typer.Exit(0 if report.passed else 1)
+
+
+def check_waves(waves: Path | None) -> None:
+    if waves:
+        check_writable(waves if waves.suffix.lower() == ".fst" else waves / "case.fst")
+
+
+class _Progress(logging.Handler):
+    """Notes and build steps get a line each. The rest turns a spinner, or in a log a rare line."""
+
+    def __init__(self, status: Status) -> None:
+        super().__init__()
+        self._status = status
+        self._last_line = time.monotonic()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        console, text = self._status.console, record.getMessage()
+        self._status.update(Text(text))
+        overdue = not console.is_terminal and time.monotonic() - self._last_line > _QUIET_SECONDS
+        if record.levelno >= logging.INFO or overdue:
+            is_note = record.levelno >= logging.WARNING
+            console.print(
+                f"note: {text}" if is_note else text, style="yellow" if is_note else "dim"
+            )
+            self._last_line = time.monotonic()
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[None]:
+    logger = logging.getLogger("bittrue")
+    console = terminal.make_console(stderr=True)
+    status = Status("", console=console)
+    handler = _Progress(status)
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(handler)
+    try:
+        with status if console.is_terminal else contextlib.nullcontext():
+            yield
+    finally:
+        logger.removeHandler(handler)

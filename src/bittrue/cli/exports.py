@@ -1,0 +1,65 @@
+"""`bittrue inspect` and `bittrue init`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bittrue._files import write_atomically
+from bittrue.cli import common
+from bittrue.errors import InputError
+from bittrue.reports.export_view import export_json, show_export
+from bittrue.reports.terminal import make_console
+from bittrue.testbenches.exports.reader import read_export
+from bittrue.testbenches.options import Options
+from bittrue.testbenches.starter import starter_bench
+
+ExportPath = Annotated[
+    Path,
+    typer.Argument(
+        metavar="EXPORT", help="A solution, component or Verilog folder, a .zip or an .xo."
+    ),
+]
+Top = Annotated[
+    str | None, typer.Option(metavar="MODULE", help="The top module, if there are several.")
+]
+Clock = Annotated[str | None, typer.Option(metavar="PORT", help="The clock, if it is not found.")]
+Reset = Annotated[str | None, typer.Option(metavar="PORT", help="The reset; !PORT if active low.")]
+
+
+def inspect(
+    export: ExportPath,
+    top: Top = None,
+    clock: Clock = None,
+    reset: Reset = None,
+    json: common.JsonFile = None,
+) -> None:
+    """Show what is read from an export."""
+    with common.progress():
+        found = read_export(export, Options(top=top, clock=clock, reset=reset))
+    if json:
+        write_atomically(json, export_json(found))
+    show_export(make_console(), found)
+
+
+def init(
+    export: ExportPath,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: <top>_bench.py.")
+    ] = None,
+    top: Top = None,
+    clock: Clock = None,
+    reset: Reset = None,
+) -> None:
+    """Write a bench for an export, in which only the model is left to fill in."""
+    options = Options(top=top, clock=clock, reset=reset)
+    with common.progress():
+        found = read_export(export, options)
+    path = out or Path(f"{found.top}_bench.py")
+    if path.exists():
+        raise InputError(f"{path} exists, and is left as it is. Choose another name with --out.")
+    if path.suffix != ".py":
+        raise InputError(f"--out {path}: a bench's name must end in .py")
+    write_atomically(path, starter_bench(found, export, path, options))
+    print(f"Wrote {path}. Fill in its model, then run: {shlex.join(['bittrue', 'sim', str(path)])}")

@@ -1,0 +1,114 @@
+"""`bittrue run fast`."""
+
+import io
+import logging
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+from numpy.typing import NDArray
+
+from bittrue._files import check_writable, write_atomically
+from bittrue.cli import common
+from bittrue.errors import InputError
+from bittrue.testbenches import corners
+from bittrue.testbenches.benches import fast as fast_bench
+from bittrue.testbenches.regression import DEFAULT_OUT
+from bittrue.testbenches.report import BenchReport, Report
+from bittrue.testbenches.runner import Runner, file_stem
+from bittrue.testbenches.simulator import Backend
+from bittrue.vectors import images
+from bittrue.vectors.case import Call
+from bittrue.vectors.timing import as_timing
+
+_log = logging.getLogger(__name__)
+
+
+def _npy(image: NDArray[np.uint8], scores: NDArray[np.uint16]) -> bytes:
+    content = io.BytesIO()
+    np.save(content, scores)
+    return content.getvalue()
+
+
+def _csv(image: NDArray[np.uint8], scores: NDArray[np.uint16]) -> bytes:
+    y, x = np.nonzero(scores)
+    content = io.BytesIO()
+    np.savetxt(
+        content, np.stack([x, y, scores[y, x]], 1), "%d", ",", header="x,y,score", comments=""
+    )
+    return content.getvalue()
+
+
+def _png(image: NDArray[np.uint8], scores: NDArray[np.uint16]) -> bytes:
+    return images.encode_png(corners.draw(image, {corners.GREEN: scores != 0}))
+
+
+_WRITERS: dict[str, Callable[..., bytes]] = {".npy": _npy, ".csv": _csv, ".png": _png}
+
+
+def fast(
+    image: Annotated[
+        Path, typer.Argument(metavar="IMAGE", help="PNG, JPEG, PGM, BMP, TIFF or .npy.")
+    ],
+    threshold: Annotated[int, typer.Option(min=0, max=255, help="FAST's threshold.")] = 20,
+    profile: Annotated[str, typer.Option(metavar="NAME", help="opencv, sad or sad8.")] = "opencv",
+    nms: Annotated[bool, typer.Option(help="Non-maximum suppression.")] = True,
+    lanes: Annotated[int, typer.Option(help="Pixels a clock: 1, 4, 8 or 16.")] = 8,
+    bus_bits: Annotated[int, typer.Option(help="Width of the read bus: 32, 64 or 128.")] = 64,
+    outstanding: Annotated[
+        int, typer.Option(min=1, max=fast_bench.MAX_OUTSTANDING, help="Read bursts in flight.")
+    ] = fast_bench.MAX_OUTSTANDING,
+    timing: Annotated[str, typer.Option(metavar="NAME", help="ideal, random or zynq.")] = "ideal",
+    seed: common.Seed = 0,
+    bus_models: common.BusModels = "native",
+    simulator: common.SimulatorName = "verilator",
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The device's output: .npy map, .csv corners or .png overlay."
+        ),
+    ] = None,
+    json: common.JsonFile = None,
+    junit: common.JunitFile = None,
+    waves: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write an FST waveform.")
+    ] = None,
+) -> None:
+    """Find an image's corners on the FAST RTL, and check them against the golden model."""
+    views, backend = common.Views(json, junit), Backend(bus_models, simulator)
+    bus_timing = as_timing(timing)
+    if out and out.suffix.lower() not in _WRITERS:
+        raise InputError(f"--out {out}: the name must end in .npy, .csv or .png")
+    for path in filter(None, (out, json, junit, waves)):
+        check_writable(path)
+        if path.exists() and image.exists() and path.samefile(image):
+            raise InputError(f"{path} is the input image; choose another name for the output")
+    with common.progress():
+        pixels = images.read_grey(image, fast_bench.MIN_SIDE, fast_bench.MAX_SIDE)
+        bench = fast_bench.bench(profile, lanes, bus_bits)
+        if profile == "opencv" and threshold == 0 and not nms:
+            _log.warning(
+                "with threshold 0 a corner can score 0, which the device's map cannot show"
+            )
+        call = Call(fast_bench.call(pixels, threshold, nms, outstanding))
+        with Runner(bench, backend, traces=waves is not None) as runner:
+            outcome = runner.run(bench._case(image.name, [call], bus_timing, seed), waves)
+            if outcome.failure:
+                stem = (out.parent if out else DEFAULT_OUT) / file_stem(image.stem, "mismatch")
+                outcome = runner.investigate(outcome, stem, shlex.join(["bittrue", *sys.argv[1:]]))
+    extra = {}
+    if outcome.verdicts:
+        result = outcome.verdicts[0].result
+        scores = result["dst"].astype(np.uint16)
+        if out:
+            write_atomically(out, _WRITERS[out.suffix.lower()](pixels, scores))
+        extra = {"corners": int(np.count_nonzero(scores))}
+        print(
+            f"{pixels.shape[1]}x{pixels.shape[0]}: {extra['corners']:,} corners in "
+            f"{result.cycles:,} cycles, {pixels.size / result.cycles:.2f} pixels a clock"
+        )
+    views.finish(Report((BenchReport(bench.name, (outcome.report(),)),)), cases=False, **extra)

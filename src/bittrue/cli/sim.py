@@ -1,0 +1,127 @@
+"""`bittrue sim` and `bittrue replay`."""
+
+import logging
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bittrue.cli import common
+from bittrue.errors import InputError
+from bittrue.testbenches import loader
+from bittrue.testbenches.bench import Bench
+from bittrue.testbenches.regression import (
+    DEFAULT_OUT,
+    Settings,
+    case_files,
+    regression_cases,
+    run_cases,
+)
+from bittrue.testbenches.report import BenchReport, Report
+from bittrue.testbenches.simulator import Backend
+from bittrue.vectors import files
+from bittrue.vectors.case import Case
+from bittrue.vectors.timing import as_timing
+
+_log = logging.getLogger(__name__)
+
+Out = Annotated[
+    Path, typer.Option(metavar="DIR", help="Where failing cases and their pictures go.")
+]
+
+
+def sim(
+    benches: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[BENCH]...", help="Built-in names or .py files. Default: all built in."
+        ),
+    ] = None,
+    seed: common.Seed = 0,
+    examples: Annotated[
+        int, typer.Option(min=0, help="Calls drawn from the strategy.")
+    ] = Settings.examples,
+    timing: Annotated[
+        str | None, typer.Option(metavar="NAME", help="ideal, random or zynq. Default: a mix.")
+    ] = None,
+    case: Annotated[str | None, typer.Option(metavar="GLOB", help="Run only these cases.")] = None,
+    bus_models: common.BusModels = "native",
+    simulator: common.SimulatorName = "verilator",
+    out: Out = DEFAULT_OUT,
+    json: common.JsonFile = None,
+    junit: common.JunitFile = None,
+    waves: common.Waves = None,
+) -> None:
+    """Run the regression: directed cases, the corpus, and calls drawn from the strategy."""
+    views, backend = common.Views(json, junit), Backend(bus_models, simulator)
+    common.check_waves(waves)
+    settings = Settings(
+        seed, examples, as_timing(timing) if timing else None, backend, case, waves, out
+    )
+    reports = []
+    with common.progress():
+        chosen = [
+            bench for name in benches or loader.builtin_names() for bench in loader.load(name)
+        ]
+        for bench in chosen:
+            reports.append(run_cases(bench, regression_cases(bench, settings), settings))
+            settings = _keep_failing_waves(settings, reports[-1])
+    if case and not (reports := [report for report in reports if report.cases]):
+        raise InputError(f"no case matches {case!r}")
+    views.finish(Report(tuple(reports)))
+
+
+def replay(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A case file, or a folder of them.")],
+    bench: Annotated[
+        str | None,
+        typer.Option("--bench", metavar="BENCH", help="Default: the one that the case names."),
+    ] = None,
+    bus_models: common.BusModels = "native",
+    simulator: common.SimulatorName = "verilator",
+    out: Out = DEFAULT_OUT,
+    json: common.JsonFile = None,
+    junit: common.JunitFile = None,
+    waves: common.Waves = None,
+) -> None:
+    """Run saved cases against the outputs that they hold."""
+    views = common.Views(json, junit)
+    common.check_waves(waves)
+    settings = Settings(backend=Backend(bus_models, simulator), waves=waves, out=out)
+    paths = case_files(path) if path.is_dir() else [path]
+    if not paths:
+        raise InputError(f"{path} holds no case files (*{files.SUFFIX})")
+    groups: dict[str, dict[Case, str]] = {}
+    for file in paths:
+        case = files.load(file)
+        words = ["bittrue", "replay", str(file), *(["--bench", bench] if bench else [])]
+        groups.setdefault(case.bench, {})[case] = shlex.join(words + settings.backend.flags)
+    reports = []
+    with common.progress():
+        for name, commands in groups.items():
+            target = bench_named(name, bench)
+            if any(case.rtl != Path(target._export.folder).name for case in commands):
+                _log.warning(
+                    "the RTL of %s is not the one that these cases were saved from", target.name
+                )
+            reports.append(run_cases(target, commands, settings, commands.get))
+            settings = _keep_failing_waves(settings, reports[-1])
+    views.finish(Report(tuple(reports)))
+
+
+def bench_named(name: str, given: str | None) -> Bench:
+    """Return the bench for cases that were saved from the bench `name`."""
+    if given is None and name.partition("-")[0] not in loader.builtin_names():
+        # A case file is data, so it never chooses code to run from outside the working folder.
+        given = f"{name}.py"
+        if Path(given).name != given or not Path(given).is_file():
+            raise InputError(f"this case is from the bench `{name}`; give its file with --bench")
+    found = loader.load(given or name)
+    return next((bench for bench in found if bench.name == name), found[0])
+
+
+def _keep_failing_waves(settings: Settings, report: BenchReport) -> Settings:
+    is_one_file = settings.waves is not None and settings.waves.suffix.lower() == ".fst"
+    return replace(settings, waves=None) if is_one_file and not report.passed else settings

@@ -1,0 +1,107 @@
+"""A report for people."""
+
+from collections.abc import Mapping
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from bittrue.testbenches.report import BenchReport, Report
+from bittrue.testbenches.results import PortTraffic, Traffic, active_directions, bottleneck
+
+_SHOWN_FAILURES = 3
+
+
+def make_console(stderr: bool = False) -> Console:
+    """Return a console on which users' text stays text, and commands can be copied whole."""
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    if not console.is_terminal:
+        console.width = 200
+    return console
+
+
+def table(title: str, *columns: str, left: int = 1) -> Table:
+    result = Table(
+        title=Text(title, "bold") if title else None, title_justify="left", box=box.SIMPLE_HEAD
+    )
+    for index, column in enumerate(columns):
+        result.add_column(column, justify="left" if index < left else "right", overflow="fold")
+    return result
+
+
+def show(console: Console, report: Report, cases: bool = True) -> None:
+    for bench in report.benches:
+        if cases:
+            console.print(_case_table(bench), soft_wrap=False)
+        show_bandwidth(console, bench.ports)
+        if bench.unchecked:
+            console.print(
+                f"Not compared, since the model omits them: {', '.join(bench.unchecked)}",
+                style="yellow",
+            )
+    for bench in report.benches:
+        failed = [(case.name, case.failure) for case in bench.cases if case.failure]
+        for name, failure in failed[:_SHOWN_FAILURES]:
+            console.print(f"\n{bench.name}: {name}", style="bold red")
+            console.print(failure.describe())
+        if failed[_SHOWN_FAILURES:]:
+            console.print(f"\n{bench.name}: and {len(failed) - _SHOWN_FAILURES} more failures")
+        if bench.problem:
+            console.print(f"\n{bench.name}: {bench.problem}", style="bold red")
+    console.print()
+    console.print(_verdict(report))
+
+
+def show_bandwidth(console: Console, ports: Mapping[str, PortTraffic]) -> None:
+    if not (used := active_directions(ports)):
+        return
+    bins = ("data", "memory wait", "device hold", "idle")
+    result = table("", "port", "bytes", *bins, "bursts", "latency", "in flight")
+    for name, traffic in used.items():
+        cycles = (
+            traffic.data_cycles,
+            traffic.memory_cycles,
+            traffic.device_cycles,
+            traffic.idle_cycles,
+        )
+        shares = (f"{count / traffic.cycles:.1%}" for count in cycles)
+        result.add_row(name, f"{traffic.bytes:,}", *shares, *_burst_cells(traffic))
+    console.print(result, soft_wrap=False)
+    console.print(f"Bottleneck: {bottleneck(ports)}")
+
+
+def _burst_cells(traffic: Traffic) -> tuple[str, str, str]:
+    if not traffic.bursts:
+        return "", "", ""
+    return (
+        f"{sum(traffic.bursts.values()):,} of {_span(min(traffic.bursts), max(traffic.bursts))}",
+        _span(traffic.latency_min_cycles, traffic.latency_max_cycles),
+        f"{traffic.outstanding_mean:.1f}, max {traffic.outstanding_max}",
+    )
+
+
+def _span(low: int, high: int) -> str:
+    return str(low) if low == high else f"{low}-{high}"
+
+
+def _case_table(bench: BenchReport) -> Table:
+    result = table(f"\n{bench.name}", "case", "result", "calls", "values", "cycles", left=2)
+    for case in bench.cases:
+        verdict = Text(case.failure.kind, "red") if case.failure else Text("pass", "green")
+        result.add_row(
+            Text(case.name), verdict, str(case.calls), f"{case.compared:,}", f"{case.cycles:,}"
+        )
+    return result
+
+
+def _verdict(report: Report) -> Text:
+    cases = report.cases
+    cycles, seconds = sum(case.cycles for case in cases), sum(case.sim_seconds for case in cases)
+    failed = sum(not case.passed for case in cases)
+    return Text.assemble(
+        ("PASS", "bold green") if report.passed else ("FAIL", "bold red"),
+        f": {len(cases) - failed} of {len(cases)} cases passed, "
+        f"{sum(case.compared for case in cases):,} values compared, "
+        f"{cycles:,} cycles simulated in {seconds:.2f} s",
+    )

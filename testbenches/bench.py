@@ -1,0 +1,143 @@
+"""A bench: an export, its golden model, and the calls to try."""
+
+import copy
+import inspect
+import os
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from hypothesis.strategies import SearchStrategy
+from numpy.typing import NDArray
+
+from bittrue.errors import InputError
+from bittrue.testbenches.exports.model import Export
+from bittrue.testbenches.exports.reader import read_export
+from bittrue.testbenches.options import Options
+from bittrue.testbenches.plan import as_arguments
+from bittrue.vectors.case import Call, Case, Values
+from bittrue.vectors.timing import Timing
+
+Model = Callable[..., Any]
+#: From the arguments, the expected outputs and the actual ones: more words, and an RGB picture.
+Explain = Callable[[Values, Values, Values], tuple[str, NDArray[np.uint8] | None]]
+Directed = Values | Sequence[Values]
+
+
+class Bench:
+    """What `bittrue sim`, `fuzz` and `export` work on. See docs/exports.md.
+
+    `model(**arguments)` returns a dict of expected outputs. For a device that keeps state between
+    calls, `model` is a class: each power-up gets a new instance, which is called in the same way.
+    `strategy` draws a dict of arguments. `cases` are directed: each is a dict of arguments, or a
+    list of them to be called in turn. A relative `export` is relative to the calling file.
+    """
+
+    def __init__(
+        self,
+        export: str | os.PathLike[str],
+        model: Model,
+        strategy: SearchStrategy[Values] | None = None,
+        cases: Mapping[str, Directed] | Sequence[Directed] = (),
+        *,
+        name: str | None = None,
+        explain: Explain | None = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(export, str | os.PathLike):
+            raise InputError(f"an export is given by its path, not by a {type(export).__name__}")
+        if not callable(model):
+            raise InputError("a bench's model must be a function or a class")
+        if strategy is not None and not isinstance(strategy, SearchStrategy):
+            raise InputError(
+                "a bench's strategy must be a Hypothesis strategy. "
+                "A function under @st.composite becomes one when it is called."
+            )
+        caller = inspect.stack(0)[1].frame.f_globals.get("__file__")
+        home = Path(caller).absolute().parent if caller else Path.cwd()
+        self.export = home / Path(export).expanduser()
+        self.model, self.strategy = model, strategy
+        self.name = name or (Path(caller).stem if caller else self.export.stem)
+        named = cases.items() if isinstance(cases, Mapping) else enumerate(cases, 1)
+        self._directed = {
+            key if isinstance(key, str) else f"case-{key}": [calls]
+            if isinstance(calls, Mapping)
+            else calls
+            for key, calls in named
+        }
+        self._explain = explain
+        self._options = Options.of(options)
+        self._corpus = home / "corpus"
+        #: How the command line names it, and the benches that share its corpus.
+        self._command_name = str(caller or self.name)
+        self._siblings: Sequence[Bench] = (self,)
+
+    def check(self, *, seed: int = 0, examples: int = 40, **how: Any) -> None:
+        """Run the regression, and raise AssertionError unless it passes.
+
+        `timing`, `bus_models` and `simulator` are as for `simulate`.
+        """
+        from bittrue.testbenches.regression import check
+
+        __tracebackhide__ = True
+        check(self, seed, examples, **how)
+
+    @cached_property
+    def _export(self) -> Export:
+        return read_export(self.export, self._options)
+
+    @property
+    def _has_state(self) -> bool:
+        return inspect.isclass(self.model)
+
+    def _case(self, name: str, calls: Sequence[Call], timing: Timing, seed: int) -> Case:
+        """Return a case whose expected outputs come from the model."""
+        model = self._guarded(self.model) if self._has_state else self.model
+        filled = []
+        for call in calls:
+            if not isinstance(call.arguments, Mapping):
+                kind = type(call.arguments).__name__
+                raise InputError(f"{self.name}: a call is a dict of arguments, not a {kind}")
+            arguments = as_arguments(self._export, call.arguments)
+            # A model that fills an output array in place must not fill the device's.
+            outputs = self._guarded(model, **copy.deepcopy(dict(call.arguments)))
+            filled.append(Call(arguments, self._expected(outputs), call.reset_after_cycles))
+        rtl = Path(self._export.folder).name
+        return Case(name, tuple(filled), timing, seed, self.name, self._export.top, rtl)
+
+    def _expected(self, outputs: Any) -> Values:
+        if not isinstance(outputs, Mapping):
+            raise InputError(
+                f"{self.name}: the model must return a dict of outputs by argument name, "
+                f"not a {type(outputs).__name__}"
+            )
+        try:
+            given = {name: value for name, value in outputs.items() if value is not None}
+            skipped = {
+                self._export.argument(name).name: None for name in outputs if name not in given
+            }
+            # A model with state may go on changing the arrays that it returned.
+            return copy.deepcopy(as_arguments(self._export, given)) | skipped
+        except InputError as error:
+            raise InputError(f"{self.name}: in what the model returned: {error}") from None
+
+    def _guarded(self, function: Model, /, **arguments: Any) -> Any:
+        try:
+            return function(**arguments)
+        except Exception as error:
+            raise InputError(f"{self.name}: the model failed: {describe_error(error)}") from error
+
+
+def describe_error(error: BaseException) -> str:
+    """Return an exception from a user's code in one line, with the place that raised it."""
+    ours = (str(Path(__file__).parent.parent), "<")
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [
+        f for f in frames if not f.filename.startswith(ours) and "site-packages" not in f.filename
+    ]
+    where = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return f"{kind}{error}{where}"

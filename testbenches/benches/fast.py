@@ -1,0 +1,115 @@
+"""The FAST accelerator's bench. It uses nothing that a user's bench cannot."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+from numpy.typing import NDArray
+
+from bittrue.errors import InputError
+from bittrue.golden import fast as golden
+from bittrue.hls import fast as hls
+from bittrue.hls.flow import Core
+from bittrue.testbenches.bench import Bench, Directed
+from bittrue.testbenches.benches._assemble import assemble
+from bittrue.testbenches.corners import explain_corners
+from bittrue.vectors import strategies
+from bittrue.vectors.case import Values
+from bittrue.vectors.images import photograph
+
+MIN_SIDE, MAX_SIDE = 7, 4096
+BUS_BITS = (32, 64, 128)
+MAX_OUTSTANDING = 16
+
+
+def export(
+    profile: str = "opencv", lanes: int = 8, bus_bits: int = 64, core: Core | None = None
+) -> Path:
+    """Return the folder of one configuration. `core` replaces the DSLX of `profile` and `lanes`."""
+    if bus_bits not in BUS_BITS:
+        raise InputError(f"FAST's read bus has 32, 64 or 128 bits, not {bus_bits}")
+    is_wide = profile == "sad"
+    return assemble(
+        core or hls.core(profile, lanes),
+        {"LANES": lanes, "SCORE_BITS": 12 if is_wide else 8, "READ_BITS": bus_bits},
+        {
+            "src": ("const uint8_t*", "m_axi_gmem0"),
+            "dst": ("uint16_t*" if is_wide else "uint8_t*", "m_axi_gmem1"),
+            "width": ("uint16_t", None),
+            "height": ("uint16_t", None),
+            "threshold": ("uint8_t", None),
+            "nms": ("bool", None),
+            "outstanding": ("uint8_t", None),
+            "return": ("ap_uint<2>", None),
+        },
+    )
+
+
+def call(
+    image: NDArray[np.uint8],
+    threshold: int = 20,
+    nms: bool = True,
+    outstanding: int = MAX_OUTSTANDING,
+) -> Values:
+    height, width = image.shape
+    settings = {"threshold": threshold, "nms": nms, "outstanding": outstanding}
+    return {"src": image, "width": width, "height": height, **settings}
+
+
+@st.composite
+def calls(draw: st.DrawFn) -> Values:
+    threshold = draw(strategies.thresholds())
+    image = draw(strategies.images(threshold))
+    return call(
+        image, threshold, draw(st.booleans()), draw(st.sampled_from([MAX_OUTSTANDING, 1, 2]))
+    )
+
+
+def directed() -> dict[str, Directed]:
+    photo = photograph()
+    noise = np.random.default_rng(0).integers(0, 256, (24, MAX_SIDE), np.uint8)
+    # Three levels that are exactly 20 and 21 apart: ring pixels on the threshold, and tied scores.
+    levels = np.array([100, 120, 121], np.uint8)[noise[:, :61] % 3]
+    extremes = (noise[:, :40] > 60).astype(np.uint8) * 255
+    return {
+        "photograph": call(photo),
+        "photograph-without-nms": call(photo[100:229, 200:331], nms=False, outstanding=1),
+        "smallest": [call(noise[:7, 7 * k : 7 * k + 7], 5, nms=k % 2 == 0) for k in range(4)],
+        "widths-around-a-word": [
+            call(noise[:9, :width], 10) for width in (8, 9, 15, 16, 17, 31, 33)
+        ],
+        "widest": call(noise[:7]),
+        "tallest": call(np.ascontiguousarray(noise[:7].T)),
+        "on-the-threshold": [call(levels, t, nms) for t in (19, 20, 21) for nms in (True, False)],
+        "extremes": [call(extremes, t) for t in (0, 127, 128, 254, 255)],
+        "small-after-large": [
+            call(noise[:, :200]),
+            call(np.zeros((7, 9), np.uint8)),
+            call(noise[:8, :12]),
+        ],
+    }
+
+
+def bench(
+    profile: str = "opencv", lanes: int = 8, bus_bits: int = 64, folder: Path | None = None
+) -> Bench:
+    """Return the bench of one configuration. `folder` replaces its export."""
+
+    def model(src: NDArray[np.uint8], threshold: int, nms: bool, **_: Any) -> Values:
+        scores = golden.scores(src, threshold, profile, bool(nms))
+        return {"dst": scores if profile == "sad" else scores.astype(np.uint8), "return": 0}
+
+    return Bench(
+        export=folder or export(profile, lanes, bus_bits),
+        model=model,
+        strategy=calls(),
+        cases=directed(),
+        name="fast" if profile == "opencv" else f"fast-{profile}",
+        explain=explain_corners("src", "dst"),
+    )
+
+
+def benches() -> list[Bench]:
+    """Return every profile, each on another width of read bus."""
+    return [bench("opencv"), bench("sad", bus_bits=128), bench("sad8", bus_bits=32)]

@@ -1,0 +1,68 @@
+"""Finds benches by the names that the command line takes."""
+
+import importlib
+import pkgutil
+import sys
+from importlib import resources
+from pathlib import Path
+
+from bittrue._cache import digest
+from bittrue.errors import InputError, ToolError
+from bittrue.testbenches import benches as builtin_package
+from bittrue.testbenches.bench import Bench, describe_error
+
+
+def builtin_names() -> list[str]:
+    modules = pkgutil.iter_modules(builtin_package.__path__)
+    return sorted(module.name for module in modules if not module.name.startswith("_"))
+
+
+def load(name: str) -> list[Bench]:
+    """Return the benches of a `.py` file or a built-in kernel, or one such as `fast-sad`."""
+    if name.lower().endswith(".py"):
+        return _from_file(name)
+    kernel = name.partition("-")[0]
+    if kernel in builtin_names():
+        found = importlib.import_module(f"{builtin_package.__name__}.{kernel}").benches()
+        for bench in found:
+            bench._command_name, bench._siblings = bench.name, found
+            bench._corpus = Path(str(resources.files("bittrue.vectors"))) / "corpus"
+        if chosen := [bench for bench in found if name in (kernel, bench.name)]:
+            return chosen
+    raise InputError(
+        f"there is no bench `{name}`. Give a .py file, or one of: {', '.join(builtin_names())}"
+    )
+
+
+def benches_in(namespace: dict[str, object]) -> list[Bench]:
+    """Return a module's `bench`, or its list `benches`."""
+    found = namespace.get("benches", [namespace.get("bench")])
+    if not isinstance(found, list | tuple) or not all(isinstance(item, Bench) for item in found):
+        return []
+    if len({bench.name for bench in found}) < len(found):
+        raise InputError("the benches of one file need different names; give each a name=")
+    for bench in found:
+        bench._siblings = found
+    return list(found)
+
+
+def _from_file(name: str) -> list[Bench]:
+    path = Path(name).absolute()
+    if not path.is_file():
+        raise InputError(f"{name}: no such bench file")
+    module = type(sys)(f"bittrue_bench_{digest([str(path)])}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    # As when Python runs a script, it can import the files beside it.
+    sys.path.insert(0, str(path.parent))
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except ToolError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{name}: {describe_error(error)}") from error
+    if not (found := benches_in(vars(module))):
+        raise InputError(f"{name} must define `bench = bittrue.Bench(...)`, or a list `benches`")
+    for bench in found:
+        bench._command_name, bench._corpus = name, path.parent / "corpus"
+    return found

@@ -1,0 +1,158 @@
+"""The regression: a bench's directed cases, its corpus, and calls drawn from its strategy."""
+
+import fnmatch
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import hypothesis
+
+from bittrue._cache import digest
+from bittrue.errors import InputError
+from bittrue.testbenches.bench import Bench, describe_error
+from bittrue.testbenches.report import BenchReport, CaseReport
+from bittrue.testbenches.runner import Runner, file_stem
+from bittrue.testbenches.simulator import Backend
+from bittrue.vectors import files
+from bittrue.vectors.case import Call, Case, Values, checked_seed
+from bittrue.vectors.timing import IDEAL, RANDOM, ZYNQ, Timing, as_timing
+
+_log = logging.getLogger(__name__)
+
+DEFAULT_OUT = Path("bittrue-out")
+_CALLS_PER_CASE = 4
+_DRAWN_TIMINGS = (RANDOM, RANDOM, IDEAL, RANDOM, ZYNQ)
+# Each diagnosis reruns its case several times, and more of them would say the same.
+_DIAGNOSED_FAILURES = 3
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    #: How many calls to draw from the strategy.
+    examples: int = 40
+    #: Replaces every case's own timing.
+    timing: Timing | None = None
+    backend: Backend = field(default_factory=Backend)
+    #: A glob pattern over case names.
+    only: str | None = None
+    #: A `.fst` file, which keeps the first failure or else the last case; or a folder for all.
+    waves: Path | None = None
+    #: Where failing cases and their pictures go.
+    out: Path = DEFAULT_OUT
+
+
+def hypothesis_settings(examples: int, *phases: hypothesis.Phase) -> hypothesis.settings:
+    return hypothesis.settings(
+        max_examples=examples,
+        phases=phases,
+        database=None,
+        deadline=None,
+        derandomize=False,
+        print_blob=False,
+        report_multiple_bugs=False,
+        verbosity=hypothesis.Verbosity.quiet,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+
+
+def draw_calls(bench: Bench, count: int, seed: int) -> list[Values]:
+    drawn: list[Values] = []
+    if bench.strategy is None or not count:
+        return drawn
+
+    @hypothesis.seed(seed)
+    @hypothesis_settings(count, hypothesis.Phase.generate)
+    @hypothesis.given(bench.strategy)
+    def collect(arguments: Values) -> None:
+        drawn.append(arguments)
+
+    try:
+        collect()
+    except Exception as error:
+        raise InputError(f"{bench.name}: the strategy failed: {describe_error(error)}") from error
+    return drawn
+
+
+def case_seed(seed: int, name: str) -> int:
+    return int(digest([str(seed), name])[:8], 16)
+
+
+def corpus(bench: Bench) -> Iterator[Case]:
+    """Yield the saved cases that are this bench's: by its name, or else by its top module."""
+    names = [sibling.name for sibling in bench._siblings]
+    for path in case_files(bench._corpus):
+        case = files.load(path)
+        if case.bench not in names:
+            heirs = [other.name for other in bench._siblings if other._export.top == case.top]
+            case = replace(case, bench=heirs[0] if heirs else case.bench)
+        if case.bench == bench.name:
+            yield replace(case, name=f"corpus/{path.stem}")
+
+
+def case_files(folder: Path) -> list[Path]:
+    found = (path for path in folder.rglob("*") if path.suffix.lower() == files.SUFFIX)
+    return sorted(path for path in found if not path.name.startswith("."))
+
+
+def regression_cases(bench: Bench, settings: Settings) -> Iterator[Case]:
+    def wanted(name: str) -> bool:
+        return settings.only in (None, name) or fnmatch.fnmatchcase(name, settings.only or "")
+
+    def made(stem: str, calls: Sequence[Values], timing: Timing) -> Iterator[Case]:
+        if wanted(name := f"{stem}/{timing.name}") or wanted(stem):
+            sequence = [Call(arguments) for arguments in calls]
+            yield bench._case(name, sequence, timing, case_seed(settings.seed, name))
+
+    for stem, calls in bench._directed.items():
+        for timing in [settings.timing] if settings.timing else [IDEAL, RANDOM]:
+            yield from made(stem, calls, timing)
+    for case in corpus(bench):
+        if wanted(case.name):
+            yield replace(case, timing=settings.timing or case.timing)
+    drawn = draw_calls(bench, settings.examples, settings.seed)
+    for index, start in enumerate(range(0, len(drawn), _CALLS_PER_CASE)):
+        timing = settings.timing or _DRAWN_TIMINGS[index % len(_DRAWN_TIMINGS)]
+        yield from made(f"drawn-{index + 1}", drawn[start : start + _CALLS_PER_CASE], timing)
+
+
+def run_cases(
+    bench: Bench,
+    cases: Iterable[Case],
+    settings: Settings,
+    command_for: Callable[[Case], str | None] = lambda case: None,
+) -> BenchReport:
+    """Run cases. `command_for` gives the command that repeats one, if it needs no new file."""
+    reports: list[CaseReport] = []
+    with Runner(bench, settings.backend, traces=settings.waves is not None) as runner:
+        for case in cases:
+            _log.debug("%s: %s", bench.name, case.name)
+            failures = sum(not report.passed for report in reports)
+            stem, waves = file_stem(bench.name, case.name), settings.waves
+            if waves and waves.suffix.lower() != ".fst":
+                waves = waves / f"{stem}.fst"
+            elif failures:
+                waves = None
+            outcome = runner.run(case, waves)
+            if outcome.failure and failures < _DIAGNOSED_FAILURES:
+                outcome = runner.investigate(outcome, settings.out / stem, command_for(case))
+            reports.append(outcome.report())
+    return BenchReport(bench.name, tuple(reports))
+
+
+def check(
+    bench: Bench, seed: int, examples: int, timing: Timing | str | None = None, **backend: Any
+) -> None:
+    __tracebackhide__ = True
+    settings = Settings(
+        checked_seed(seed), examples, (timing and as_timing(timing)) or None, Backend(**backend)
+    )
+    report = run_cases(bench, regression_cases(bench, settings), settings)
+    failures = [f"{case.name}: {case.failure.describe()}" for case in report.cases if case.failure]
+    if not report.passed:
+        summary = report.problem or f"{len(failures)} of {len(report.cases)} cases failed"
+        raise AssertionError(
+            "\n\n".join([f"{bench.name}: {summary}", *failures[:_DIAGNOSED_FAILURES]])
+        )

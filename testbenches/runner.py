@@ -1,0 +1,167 @@
+"""Runs cases on a bench's device, and finds out what a failure depends on."""
+
+import logging
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from bittrue._files import write_atomically
+from bittrue.errors import DeviceError, InputError
+from bittrue.testbenches.bench import Bench, describe_error
+from bittrue.testbenches.messages import CallRequest, Verdict
+from bittrue.testbenches.plan import as_arguments
+from bittrue.testbenches.report import CaseReport, Failure
+from bittrue.testbenches.results import total_traffic
+from bittrue.testbenches.simulator import Backend, Simulator
+from bittrue.vectors import files
+from bittrue.vectors.case import Case
+from bittrue.vectors.images import encode_png
+from bittrue.vectors.timing import IDEAL, RANDOM
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    case: Case
+    #: One for each call that ran to its end.
+    verdicts: tuple[Verdict, ...]
+    failure: Failure | None
+
+    def report(self) -> CaseReport:
+        results = [verdict.result for verdict in self.verdicts]
+        comparisons = [verdict.comparison for verdict in self.verdicts if verdict.comparison]
+        return CaseReport(
+            name=self.case.name,
+            timing=self.case.timing.name,
+            seed=self.case.seed,
+            calls=len(results),
+            compared=sum(comparison.compared for comparison in comparisons),
+            cycles=sum(result.cycles for result in results),
+            sim_seconds=sum(result.sim_seconds for result in results),
+            ports=total_traffic(result.ports for result in results),
+            unchecked=tuple({name: 0 for c in comparisons for name in c.unchecked}),
+            failure=self.failure,
+        )
+
+
+def file_stem(*names: str) -> str:
+    """Return a file name for a bench and a case, whatever characters their names hold."""
+    return re.sub(r"[^\w.-]+", "-", "-".join(names)).strip("-.")[:120] or "case"
+
+
+class Runner:
+    """Each case gets a new power-up. The process is shared, and replaced if it dies."""
+
+    def __init__(self, bench: Bench, backend: Backend, traces: bool = False) -> None:
+        self.bench, self._backend = bench, backend
+        self._simulator = Simulator(bench._export, bench._options, backend, traces)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._simulator.close()
+
+    def run(self, case: Case, waves: Path | None = None) -> Outcome:
+        """Run a case up to its first failure."""
+        label = f"{self.bench.name}: {case.name}"
+        self._simulator.on_progress = lambda cycle: _log.debug("%s, cycle %s", label, f"{cycle:,}")
+        verdicts, failure = self._play(case, range(len(case.calls)), case.seed, waves)
+        if failure and waves:
+            failure = replace(failure, waves=str(waves))
+        return Outcome(case, verdicts, failure)
+
+    def investigate(self, outcome: Outcome, stem: Path, command: str | None = None) -> Outcome:
+        """Diagnose a failure, and write its picture and, without a `command`, its case file."""
+        failure, case = outcome.failure, outcome.case
+        assert failure is not None
+        if command is None:
+            path = stem.with_name(stem.name + files.SUFFIX)
+            files.save(case, path)
+            failure = replace(failure, case_file=str(path))
+            command = self.replay_command(path)
+        failure = replace(failure, command=command)
+        if failure.kind == "mismatch":
+            _log.info("%s: rerunning %s to find the cause", self.bench.name, case.name)
+            failure = replace(failure, depends_on=self._causes(outcome))
+            failure = self._explained(outcome, failure, stem.with_name(f"{stem.name}.png"))
+        return replace(outcome, failure=failure)
+
+    def replay_command(self, path: Path) -> str:
+        words = ["bittrue", "replay", str(path), "--bench", self.bench._command_name]
+        return shlex.join(words + self._backend.flags)
+
+    def _play(
+        self, case: Case, indices: Sequence[int], state_seed: int | None, waves: Path | None = None
+    ) -> tuple[tuple[Verdict, ...], Failure | None]:
+        verdicts, failure, index = [], None, 0
+        try:
+            self._simulator.power_up(state_seed, waves)
+            for index in indices:
+                call = case.calls[index]
+                call = replace(call, arguments=as_arguments(self.bench._export, call.arguments))
+                verdicts.append(
+                    self._simulator.call(CallRequest(call, case.timing, case.seed, index))
+                )
+                if (comparison := verdicts[-1].comparison) and comparison.mismatches:
+                    failure = Failure("mismatch", index, "\n".join(comparison.mismatches))
+                    break
+        except DeviceError as error:
+            failure = Failure(error.kind, index, str(error))
+        except InputError as error:
+            raise InputError(f"{self.bench.name}, case {case.name}: {error}") from None
+        self._simulator.power_down()
+        return tuple(verdicts), failure
+
+    def _causes(self, outcome: Outcome) -> tuple[str, ...]:
+        """Change one thing at a time, and see whether the failing call's result changes."""
+        case, failure = outcome.case, outcome.failure
+        assert failure is not None
+        last = failure.call_index
+
+        def rerun(changed: Case, first: int, state_seed: int | None) -> Any:
+            verdicts, again = self._play(changed, range(first, last + 1), state_seed)
+            return _signature(verdicts, again)
+
+        seen = _signature(outcome.verdicts, failure)
+        other_timing = replace(case, timing=RANDOM if case.timing == IDEAL else IDEAL)
+        others = (None, case.seed + 1)
+        causes = {
+            "bus timing": rerun(other_timing, 0, case.seed) != seen,
+            "initial state": any(rerun(case, 0, seed) != seen for seed in others),
+            "an earlier call": last > 0
+            and not self.bench._has_state
+            and rerun(case, last, case.seed) != seen,
+        }
+        if case.calls[last].reset_after_cycles is not None:
+            whole = replace(case.calls[last], reset_after_cycles=None)
+            calm = replace(case, calls=(*case.calls[:last], whole))
+            causes["the reset in mid-call"] = rerun(calm, 0, case.seed) != seen
+        return tuple(cause for cause, matters in causes.items() if matters)
+
+    def _explained(self, outcome: Outcome, failure: Failure, picture_path: Path) -> Failure:
+        if self.bench._explain is None:
+            return failure
+        call = outcome.case.calls[failure.call_index]
+        try:
+            text, picture = self.bench._explain(
+                call.arguments, call.expected or {}, outcome.verdicts[-1].result.outputs
+            )
+            content = None if picture is None else encode_png(picture)
+        except Exception as error:  # The mismatch matters more than its explanation.
+            text, content = f"(explain failed: {describe_error(error)})", None
+        if content:
+            write_atomically(picture_path, content)
+        message = f"{failure.message}\n{text}".strip()
+        return replace(failure, message=message, picture=str(picture_path) if content else None)
+
+
+def _signature(verdicts: Sequence[Verdict], failure: Failure | None) -> Any:
+    if failure is None or failure.kind != "mismatch":
+        return failure and failure.kind
+    comparison = verdicts[-1].comparison
+    return failure.call_index, comparison and comparison.fingerprint
