@@ -32,7 +32,7 @@ module bt_axi_reader #(
   logic [15:0] free_q;
   logic [ 7:0] in_flight_q;
   logic [ 8:0] beats;
-  logic issue, beat;
+  logic unused_pending, issue, beat;
 
   assign beat = r_valid_i && r_ready_o;
 
@@ -45,6 +45,7 @@ module bt_axi_reader #(
       .start_i,
       .address_i,
       .bytes_i,
+      .pending_o(unused_pending),
       .beats_o(beats),
       .allow_i(free_q >= 16'(BURST_BEATS) && (outstanding_i == 0 || in_flight_q < outstanding_i)),
       .issue_o(issue),

@@ -39,7 +39,7 @@ module bt_axi_writer #(
   logic [BEAT_BITS-1:0] position_q;
   logic [8:0] beats;
   logic [11:0] claimed;
-  logic issue, buffered, beat, final_beat;
+  logic pending, issue, buffered, beat, final_beat;
 
   assign claimed = issue ? 12'(beats) : '0;
   assign beat = w_valid_o && w_ready_i;
@@ -47,7 +47,7 @@ module bt_axi_writer #(
   assign w_valid_o = buffered && owed_q != 0;
   assign w_last_o = final_beat || &position_q;
   assign w_strb_o = final_beat ? ~({BUS_BYTES{1'b1}} << bytes_left_q[BYTE_BITS:0]) : '1;
-  assign idle_o = beats == 0 && in_flight_q == 0;
+  assign idle_o = !pending && in_flight_q == 0;
 
   bt_bursts #(
       .BUS_BYTES  (BUS_BYTES),
@@ -58,6 +58,7 @@ module bt_axi_writer #(
       .start_i,
       .address_i,
       .bytes_i,
+      .pending_o(pending),
       .beats_o(beats),
       .allow_i(unclaimed_q >= 12'(beats) && in_flight_q < 8'(MAX_OUTSTANDING)),
       .issue_o(issue),

@@ -10,7 +10,8 @@ module bt_bursts #(
     input  logic        start_i,    // Takes the next two inputs
     input  logic [63:0] address_i,  // Aligned to the bus
     input  logic [31:0] bytes_i,
-    output logic [ 8:0] beats_o,    // Length of the next burst; 0 when none is left
+    output logic        pending_o,  // Bursts remain
+    output logic [ 8:0] beats_o,    // Length of the next one
     input  logic        allow_i,    // The next burst may go
     output logic        issue_o,    // It goes on this clock
     output logic        ax_valid_o, // AR or AW channel
@@ -31,7 +32,8 @@ module bt_bursts #(
 
   assign room = 9'(BURST_BEATS) - 9'(address_q[BYTE_BITS+:BEAT_BITS]);
   assign beats_o = beats_left_q < 32'(room) ? beats_left_q[8:0] : room;
-  assign issue_o = beats_left_q != 0 && allow_i && (!ax_valid_o || ax_ready_i);
+  assign pending_o = beats_left_q != 0;
+  assign issue_o = pending_o && allow_i && (!ax_valid_o || ax_ready_i);
 
   always_ff @(posedge clk_i) begin
     if (ax_ready_i) ax_valid_o <= 1'b0;

@@ -28,9 +28,11 @@ _LOG_TAIL_BYTES = 1 << 16
 class SimulatorProcess:
     """Runs sim/environment.py in a simulator, in a scratch folder that holds the ROM files."""
 
-    def __init__(self, command: Sequence[str | Path], top: str, setup: messages.Setup) -> None:
+    def __init__(
+        self, command: Sequence[str | Path], simulator: str, top: str, setup: messages.Setup
+    ) -> None:
         self.on_progress: Callable[[int], None] = lambda cycle: None
-        environment = _environment(top)
+        environment = _environment(simulator, top)
         with contextlib.ExitStack() as stack:
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bittrue-")))
             for rom in setup.export.roms:
@@ -136,7 +138,7 @@ def _libpython() -> str:
     return path
 
 
-def _environment(top: str) -> dict[str, str]:
+def _environment(simulator: str, top: str) -> dict[str, str]:
     """Return what cocotb's own runner would set, without the caller's cocotb settings."""
     unwanted = ("COCOTB_", "GPI_", "PYGPI_", "PYTHONDONTWRITEBYTECODE")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
@@ -144,7 +146,8 @@ def _environment(top: str) -> dict[str, str]:
     return kept | {
         "COCOTB_TOPLEVEL": top,
         "COCOTB_TEST_MODULES": "bittrue.testbenches.sim.environment",
-        "COCOTB_TRUST_INERTIAL_WRITES": "1",
+        # Verilator needs this, and Icarus loses writes under it.
+        "COCOTB_TRUST_INERTIAL_WRITES": str(int(simulator == "verilator")),
         "COCOTB_REWRITE_ASSERTION_FILES": "",
         "COCOTB_LOG_LEVEL": "WARNING",
         "COCOTB_ANSI_OUTPUT": "0",

@@ -77,7 +77,8 @@ class Simulator:
         state_seed = 0 if seed is None else int(digest([str(seed)]), 16) % (2**31 - 1) + 1
         if self._process is None:
             top = builds.HOST_TOP if self.backend.is_native else self.export.top
-            self._process = SimulatorProcess(self._command(state_seed), top, self._setup)
+            command = self._command(state_seed)
+            self._process = SimulatorProcess(command, self.backend.simulator, top, self._setup)
             self._finalizer = weakref.finalize(self, self._process.close)
         self._process.on_progress = self.on_progress
         self._powered, self._waves = True, waves

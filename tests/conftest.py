@@ -23,3 +23,9 @@ def camera_path():
 @pytest.fixture(scope="session")
 def camera(camera_path):
     return cv2.imread(str(camera_path), cv2.IMREAD_GRAYSCALE)
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    """Failing cases are saved in the working folder, which must not be the checkout."""
+    monkeypatch.chdir(tmp_path)

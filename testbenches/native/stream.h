@@ -118,7 +118,8 @@ class Sink final : public Stream {
 
     void tick() override {
         bool offered = channel_.valid.high();
-        bool taken = axi_ ? channel_.check() : offered && channel_.ready.get(1);
+        // An idle HLS pipeline may leave ap_vld high, so without a READY only a call's cycles count.
+        bool taken = axi_ ? channel_.check() : offered && channel_.ready.get(context_.measuring);
         if (context_.measuring) {
             traffic_.count(taken         ? Traffic::kData
                            : offered     ? Traffic::kMemory
@@ -150,7 +151,9 @@ class Sink final : public Stream {
     }
     bool streaming() const override { return seen_bytes_ < expected_; }
     // A beat that waits for our READY is not the device falling silent.
-    bool offering() const { return channel_.valid.high() && (!pauses_ || seen_bytes_ < limit_); }
+    bool offering() const {
+        return channel_.valid.high() && channel_.ready.present() && (!pauses_ || seen_bytes_ < limit_);
+    }
 
     std::string state() const override {
         u64 seen = beats.size() / beat_size_, wanted = (expected_ + bus_bytes_ - 1) / bus_bytes_;
@@ -176,8 +179,8 @@ class Sink final : public Stream {
                 channel_.violate("strobes", "STRB is high for a byte whose TKEEP is low");
             }
         }
-        // Beats with no bytes are legal, but they alone must not hold off the watchdog.
-        if (kept_bytes()) context_.progress();
+        // Neither beats with no bytes nor a stuck ap_vld may hold off the watchdog.
+        if (kept_bytes() && (channel_.ready.present() || streaming())) context_.progress();
         seen_bytes_ += kept_bytes();
         for (Signal& signal : payload_) {
             beats.insert(beats.end(), signal.data(), signal.data() + signal.bytes());

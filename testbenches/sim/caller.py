@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bittrue.errors import DeviceError
 from bittrue.testbenches.elements import Bytes
 from bittrue.testbenches.exports.model import STREAMS, Binding
 from bittrue.testbenches.framing import Frame, from_beats, to_beats
@@ -77,7 +78,7 @@ class Caller:
         self._harness.allow_access(True)
         self._harness.begin_call()
         await self._start_and_await_done()
-        await self._engine.wait(Goal.STREAMS)
+        await self._await_streams()
         cycles, ports = self._harness.end_call()
         self._harness.allow_access(self._runs_freely)
         await self._engine.wait(Goal.QUIET, _QUIET_CYCLES)
@@ -177,6 +178,17 @@ class Caller:
                 control, np.array([(1, 0, _START, 0), (0, 0, 0, _DONE)], ACCESS)
             )
         self._harness.check_at_done()
+
+    async def _await_streams(self) -> None:
+        try:
+            await self._engine.wait(Goal.STREAMS)
+        except DeviceError as error:
+            if error.kind != "hang" or not self._runs_freely:
+                raise
+            hint = "A free-running device that drops its first inputs needs warmup=, and one that"
+            raise DeviceError(
+                "hang", f"{error}\n  {hint} holds its last results needs flush=."
+            ) from None
 
     # ---- After the call ----
 

@@ -63,6 +63,7 @@ class CocotbextEngine(PinEngine):
         self._models: dict[str, Any] = {}
         self._memories: dict[str, _Memory] = {}
         self._channels: list[Any] = []
+        self._halves: list[Any] = []
 
     async def reset(self, cycles: int, grace_edges: int) -> None:
         await super().reset(cycles, grace_edges)
@@ -180,7 +181,14 @@ class CocotbextEngine(PinEngine):
         self._add_channels(halves)
         return halves
 
+    def _halt_models(self) -> None:
+        for part in (*self._halves, *self._channels):
+            part.assert_reset(True)
+        for channel in self._channels:
+            channel.clear_pause_generator()
+
     def _add_channels(self, halves: Sequence[Any]) -> None:
+        self._halves += halves
         for half in halves:
             self._channels += [
                 part for name, part in vars(half).items() if name.endswith("_channel")

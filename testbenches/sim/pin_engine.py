@@ -50,7 +50,7 @@ class PinEngine(Engine):
         storage = {name: ctypes.addressof(wire.storage) for name, wire in self._wires.items()}
         self.harness = Harness(harness, export, storage, self.drives_axi)
         lent: set[str] = set()
-        for interface in export.having("m_axi", "s_axilite", "axis", "ap_fifo", "ap_hs", "ap_vld"):
+        for interface in export.having("m_axi", "s_axilite", "axis", "ap_fifo", "ap_hs"):
             self._label(interface)
             if interface.is_axi and not self.drives_axi:
                 lent |= {pin.name for pin in interface.pins.values()}
@@ -93,7 +93,11 @@ class PinEngine(Engine):
         await super().reset(cycles, grace_edges)
         self._settled = True
 
+    def _halt_models(self) -> None:
+        """Stop any bus models that would go on, and trip over the fault themselves."""
+
     def close(self) -> None:
+        self._halt_models()
         for task in self._tasks:
             task.cancel()
         self.harness.close()
@@ -114,6 +118,8 @@ class PinEngine(Engine):
                     self._read(wire)
             status = self.harness.tick()
             self._write(self._driven)
+            if status == Status.FAULTED:
+                self._halt_models()
             if status != Status.RUNNING and not self._ended.is_set():
                 self._status = status
                 self.end_wait()

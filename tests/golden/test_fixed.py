@@ -5,7 +5,6 @@ import operator
 import pickle
 import re
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -236,11 +235,3 @@ def test_bad_arithmetic():
         a @ 2
     with refused("the result needs 4112 bits, 14 of them integer bits, and the limit is 4096"):
         a * Format(4096, 8)(1)
-
-
-def test_the_manual_runs():
-    page = Path(__file__).parents[2] / "docs" / "fixed-point.md"
-    snippets = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    assert snippets
-    for snippet in snippets:
-        exec(snippet, {})

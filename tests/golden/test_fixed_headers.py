@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 from bittrue.golden.fixed import Array, Format
+from bittrue.testbenches.toolchain.tools import verilator
 
 ROUNDING = ("RND", "RND_ZERO", "RND_MIN_INF", "RND_INF", "RND_CONV", "TRN", "TRN_ZERO")
 OVERFLOW = ("SAT", "SAT_ZERO", "SAT_SYM", "WRAP", "WRAP_SM")
@@ -125,8 +126,9 @@ def compiler():
     if command := shlex.split(os.environ.get("CXX", "")):
         return command
     path = shutil.which("c++") or shutil.which("g++")
-    assert path, "these tests need a C++ compiler: install g++ or set CXX"
-    return [path]
+    if path:
+        return [path]
+    return [verilator().compiler, *verilator().link_flags]
 
 
 @pytest.fixture(scope="module")

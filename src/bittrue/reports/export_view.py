@@ -36,7 +36,10 @@ def show_export(console: Console, export: Export) -> None:
     arguments = table("", "argument", "C type", "direction", "carried by", left=4)
     for argument in export.arguments:
         arguments.add_row(
-            argument.name, argument.c_type or "?", _direction(argument), _route(export, argument)
+            argument.name,
+            argument.c_type or "?",
+            _direction(export, argument),
+            _route(export, argument),
         )
     console.print(interfaces, arguments, soft_wrap=False)
     if any(argument.c_type is None for argument in export.arguments):
@@ -55,9 +58,12 @@ def _details(interface: Interface) -> str:
     return ", ".join(parts)
 
 
-def _direction(argument: Argument) -> str:
+def _direction(export: Export, argument: Argument) -> str:
     if argument.memory_port:
         return "pointer"
+    if argument.way_in and argument.way_in.kind == "ram":
+        data_pins = {role[0] for role in export.interfaces[argument.way_in.where].pins}
+        return ", ".join(way for pin, way in (("q", "in"), ("d", "out")) if pin in data_pins)
     return "in, out" if argument.way_in and argument.way_out else "in" if argument.way_in else "out"
 
 

@@ -1,0 +1,45 @@
+# Every target sets up what it needs. Pass options with ARGS, as in `make sim ARGS="--seed 7"`.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+ARGS ?=
+
+.PHONY: sim test lint rtl bench nightly clean
+
+sim: $(VENV)/.all
+	$(BIN)/bittrue sim $(ARGS)
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/python tests/lint_rtl.py
+
+rtl: $(VENV)/.all
+	$(BIN)/python -m bittrue.hls rtl/exported
+
+bench: $(VENV)/.all
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+nightly: $(VENV)/.dev
+	HYPOTHESIS_PROFILE=nightly $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/bittrue sim --examples 2000 --seed $$(date +%Y%m%d)
+	$(BIN)/bittrue sim --bus-models cocotbext
+
+clean:
+	rm -rf $(VENV) bittrue-out
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "bittrue needs Python 3.11 or later. Name one with: make PYTHON=python3.11"; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+# A stamp for each extra, so that `make sim` does not wait for the tests' packages.
+$(VENV)/.all $(VENV)/.dev: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Python packages into $(VENV)"
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$*]'
+	@touch $@

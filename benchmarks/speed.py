@@ -1,0 +1,128 @@
+"""`make bench`: bittrue with every check on, beside cocotb's defaults on the same RTL and input.
+
+Build and start-up are left out on both sides. Both check their output against the golden model.
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from cocotb_tools.runner import get_runner
+
+import bittrue
+from bittrue.golden import fast as golden
+from bittrue.testbenches.benches import fast
+from bittrue.testbenches.exports.reader import read_export
+from bittrue.testbenches.options import Options
+from bittrue.testbenches.toolchain.tools import verilator
+from bittrue.vectors.images import photograph
+
+HERE = Path(__file__).parent
+SRC, DST = 0x10_0000, 0x100_0000
+REPEATS = 5
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    export: Path
+    src: np.ndarray
+    expected: np.ndarray
+    scalars: dict[str, int]
+    target: int
+    types: dict[str, str]
+
+
+def fast_frame() -> Workload:
+    frame = np.pad(photograph(), ((0, 1080 - 512), (0, 1920 - 512)), mode="reflect")
+    scalars = {name: int(value) for name, value in fast.call(frame).items() if name != "src"}
+    expected = golden.scores(frame).astype(np.uint8)
+    return Workload("FAST 1920x1080", fast.export(), frame, expected, scalars, 30, {})
+
+
+def light_kernel() -> Workload:
+    src = np.random.default_rng(0).integers(-(2**14), 2**14, 400_000, np.int16)
+    export = HERE.parent / "examples" / "gain" / "solution1"
+    # Raw samples, as the baseline has them. 2048 is a factor of 2.
+    types = dict.fromkeys(("src", "dst", "factor"), "short")
+    scalars = {"factor": 2048, "n": src.size}
+    return Workload("light m_axi kernel", export, src, src * np.int16(2), scalars, 300, types)
+
+
+def with_bittrue(work: Workload) -> tuple[int, float]:
+    """Return cycles, and the median wall time of a whole `call`, as its caller sees it."""
+    arguments = {"src": work.src, "dst": np.zeros_like(work.expected), **work.scalars}
+    seconds = []
+    with bittrue.simulate(work.export, timing="ideal", types=work.types) as dut:
+        dut.call(**arguments)
+        for _ in range(REPEATS):
+            began = time.perf_counter()
+            result = dut.call(**arguments)
+            seconds.append(time.perf_counter() - began)
+            np.testing.assert_array_equal(result["dst"], work.expected)
+    return result.cycles, float(np.median(seconds))
+
+
+def with_usual_stack(work: Workload) -> tuple[int, float]:
+    export = read_export(work.export, Options())
+    registers = []
+    for name, value in {"src": SRC, "dst": DST, **work.scalars}.items():
+        way = export.argument(name).way_in
+        registers += [(way.offset + 4 * k, value >> 32 * k) for k in range(-(-way.bits // 32))]
+    ports = [port.name for port in export.having("m_axi")]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        job = {"ports": ports, "src": SRC, "dst": DST, "registers": registers}
+        (folder / "job.json").write_text(json.dumps(job))
+        work.src.tofile(folder / "src.bin")
+        work.expected.tofile(folder / "expected.bin")
+        runner = get_runner("verilator")
+        runner.build(
+            sources=[Path(export.folder) / name for name in export.sources],
+            includes=[export.folder],
+            hdl_toplevel=export.top,
+            build_args=["-Wno-fatal"],
+            build_dir=folder,
+            timescale=("1ns", "1ps"),
+            log_file=folder / "build.log",
+        )
+        runner.test("usual_stack", export.top, extra_env={"JOB": scratch}, log_file=folder / "log")
+        if not (folder / "figures.json").exists():
+            sys.exit((folder / "log").read_text())
+        figures = json.loads((folder / "figures.json").read_text())
+    return int(figures["cycles"]), figures["seconds"]
+
+
+def compare(work: Workload) -> bool:
+    print(f"{work.name}:", flush=True)
+    rates, times = [], []
+    for label, measure in (("bittrue", with_bittrue), ("cocotb defaults", with_usual_stack)):
+        cycles, seconds = measure(work)
+        rates.append(cycles / seconds)
+        times.append(seconds)
+        print(
+            f"  {label:<16}{cycles:>9,} cycles {seconds:8.3f} s {rates[-1]:>11,.0f} cycles/s",
+            flush=True,
+        )
+    # The two memories differ in latency, so the lower of the two ratios counts.
+    ratio = min(rates[0] / rates[1], times[1] / times[0])
+    print(f"  {ratio:.0f} times faster (target: {work.target})")
+    return ratio >= work.target
+
+
+BENCHMARKS = {"fast": lambda: compare(fast_frame()), "light": lambda: compare(light_kernel())}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=BENCHMARKS)
+    only = parser.parse_args().only
+    os.environ["PATH"] += f"{os.pathsep}{verilator().program.parent}"
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    met = [run() for name, run in BENCHMARKS.items() if only in (None, name)]
+    sys.exit(0 if all(met) else "A target was missed.")

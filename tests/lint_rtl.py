@@ -1,0 +1,25 @@
+"""`make lint`: Verilator's lint on all hand-written RTL."""
+
+from pathlib import Path
+
+from bittrue.testbenches.toolchain.tools import verilator
+
+ROOT = Path(__file__).parent.parent
+
+
+def lint(top, sources, *flags):
+    tool = verilator()
+    tool.run([tool.program, "--lint-only", "--top-module", top, *flags, *sources], ROOT)
+    print(f"lint passed: {top}", *(flag for flag in flags if flag.startswith("-G")))
+
+
+shell = [*ROOT.glob("rtl/*.vlt"), *ROOT.glob("rtl/*.sv")]
+for profile, score_bits, read_bits in (("opencv", 8, 64), ("sad", 12, 128), ("sad8", 8, 32)):
+    core = ROOT / f"rtl/exported/fast_core_{profile}_x8.v"
+    settings = (f"-GSCORE_BITS={score_bits}", f"-GREAD_BITS={read_bits}")
+    lint("fast", [*shell, core], "-Wall", "-Irtl", *settings)
+
+# The example and the test devices imitate vendor exports, unused ports and all.
+lint("gain", sorted(ROOT.glob("examples/gain/solution1/syn/verilog/*.v")))
+for folder in sorted(ROOT.glob("tests/devices/*")):
+    lint(folder.name, sorted(folder.glob("*.*v")))

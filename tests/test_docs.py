@@ -1,0 +1,44 @@
+"""The manual's snippets run, and its links lead somewhere."""
+
+import re
+import shlex
+
+import pytest
+from support import ROOT, cli
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def commands(page):
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+    words = (shlex.split(line, comments=True) for line in lines)
+    return [command[1:] for command in words if command and command[0].endswith("bittrue")]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if blocks(page, "python") or commands(page)],
+    ids=lambda p: p.name,
+)
+def test_the_snippets_run(page, tmp_path):
+    for folder in ("examples", "vectors"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    for command in commands(page):
+        cli(*command, cwd=tmp_path)
+    namespace = {}
+    for block in blocks(page, "python"):
+        exec(compile(block, page.name, "exec"), namespace)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
