@@ -25,7 +25,7 @@ from bittrue.vectors.images import photograph
 
 HERE = Path(__file__).parent
 SRC, DST = 0x10_0000, 0x100_0000
-REPEATS = 5
+SAMPLE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -55,18 +55,18 @@ def light_kernel() -> Workload:
     return Workload("light m_axi kernel", export, src, src * np.int16(2), scalars, 300, types)
 
 
-def with_bittrue(work: Workload) -> tuple[int, float]:
-    """Return cycles, and the median wall time of a whole `call`, as its caller sees it."""
+def with_bittrue(work: Workload) -> tuple[int, list[float]]:
+    """Return cycles, and the wall times of whole calls, as their caller sees them."""
     arguments = {"src": work.src, "dst": np.zeros_like(work.expected), **work.scalars}
-    seconds = []
+    seconds: list[float] = []
     with bittrue.simulate(work.export, timing="ideal", types=work.types) as dut:
         dut.call(**arguments)
-        for _ in range(REPEATS):
+        while sum(seconds) < SAMPLE_SECONDS:
             began = time.perf_counter()
             result = dut.call(**arguments)
             seconds.append(time.perf_counter() - began)
             np.testing.assert_array_equal(result["dst"], work.expected)
-    return result.cycles, float(np.median(seconds))
+    return result.cycles, seconds
 
 
 def with_usual_stack(work: Workload) -> tuple[int, float]:
@@ -101,17 +101,16 @@ def with_usual_stack(work: Workload) -> tuple[int, float]:
 
 def compare(work: Workload) -> bool:
     print(f"{work.name}:", flush=True)
-    rates, times = [], []
-    for label, measure in (("bittrue", with_bittrue), ("cocotb defaults", with_usual_stack)):
-        cycles, seconds = measure(work)
-        rates.append(cycles / seconds)
-        times.append(seconds)
+    # A shared machine's speed drifts, so bittrue is sampled on both sides of the long baseline.
+    cycles, before = with_bittrue(work)
+    usual = with_usual_stack(work)
+    ours = cycles, float(np.mean(before + with_bittrue(work)[1]))
+    for label, (cycles, seconds) in (("bittrue", ours), ("cocotb defaults", usual)):
         print(
-            f"  {label:<16}{cycles:>9,} cycles {seconds:8.3f} s {rates[-1]:>11,.0f} cycles/s",
-            flush=True,
+            f"  {label:<16}{cycles:>9,} cycles {seconds:8.3f} s {cycles / seconds:>11,.0f} cycles/s"
         )
     # The two memories differ in latency, so the lower of the two ratios counts.
-    ratio = min(rates[0] / rates[1], times[1] / times[0])
+    ratio = usual[1] / ours[1] * min(1, ours[0] / usual[0])
     print(f"  {ratio:.0f} times faster (target: {work.target})")
     return ratio >= work.target
 

@@ -109,7 +109,9 @@ class Element:
                 raise InputError(f"{broken[0]} is not an integer, as {self.name} requires")
             values = np.array([int(value) for value in values.flat], object)
         low, high = self.raw_range
-        for extreme in (int(values.min()), int(values.max())) if values.size else ():
+        limits = np.iinfo(values.dtype) if values.dtype.kind in "iu" else None
+        may_overflow = values.size and not (limits and low <= limits.min and limits.max <= high)
+        for extreme in (int(values.min()), int(values.max())) if may_overflow else ():
             if not low <= extreme <= high:
                 raise InputError(f"{extreme} does not fit {self.name}, which holds {low} to {high}")
         return values

@@ -81,6 +81,7 @@ _LENGTH = struct.Struct("<Q")
 
 class Channel:
     def __init__(self, connection: socket.socket) -> None:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
         self._connection = connection
         self._reader = connection.makefile("rb")
 

@@ -160,4 +160,7 @@ def _environment(simulator: str, top: str) -> dict[str, str]:
         "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
         "PYTHONPYCACHEPREFIX": str(cache_root() / "bytecode"),
         "OPENBLAS_NUM_THREADS": "1",
+        # Otherwise every call's buffers are returned to the kernel, and faulted in again.
+        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+        "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
     }

@@ -19,11 +19,10 @@ def commands(page):
     return [command[1:] for command in words if command and command[0].endswith("bittrue")]
 
 
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if blocks(page, "python") or commands(page)],
-    ids=lambda p: p.name,
-)
+WITH_SNIPPETS = [page for page in PAGES if blocks(page, "python") or commands(page)]
+
+
+@pytest.mark.parametrize("page", WITH_SNIPPETS, ids=lambda page: page.name)
 def test_the_snippets_run(page, tmp_path):
     for folder in ("examples", "vectors"):
         (tmp_path / folder).symlink_to(ROOT / folder)

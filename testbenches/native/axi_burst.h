@@ -62,6 +62,7 @@ inline Burst* next_response(Context& context, std::deque<Burst>& bursts) {
 }
 
 inline std::deque<Burst>::iterator oldest_with_id(std::deque<Burst>& bursts, u64 id) {
+    if (!bursts.empty() && bursts.front().id == id) return bursts.begin();
     return std::find_if(bursts.begin(), bursts.end(), [&](const Burst& b) { return b.id == id; });
 }
 

@@ -6,7 +6,8 @@
 
 namespace bittrue {
 
-constexpr size_t kMaxOutstanding = 64;  // Bursts that the memory accepts before it answers one
+// The memory is always ready. This only keeps a runaway device from exhausting ours.
+constexpr size_t kMaxOutstanding = 1 << 16;
 
 class AxiRead final : public Port {
   public:
@@ -103,9 +104,9 @@ class AxiRead final : public Port {
             if (had_data) context_.random.scramble(data_);
             return;
         }
-        r_.valid.set(1);
+        r_.valid.set_bit(true);
         id_.set(burst->id);
-        last_.set(burst->beats_done + 1 == burst->beats);
+        last_.set_bit(burst->beats_done + 1 == burst->beats);
         response_.set(burst->fails ? kSlaveError : kOkay);
         if (burst->fails) return context_.random.scramble(data_);
 

@@ -18,7 +18,7 @@ class AxiWrite final : public Port {
     void tick() override {
         bool offered = b_.valid.high(), taken = b_.fires();
         if (context_.measuring) {
-            traffic_.count(bin(), filling_.size() + answering_.size());
+            traffic_.count(bin(), outstanding_);
             traffic_.throttled += w_.valid.high() && !w_.ready.high();
         }
         if (offered) observe_response(taken);
@@ -26,8 +26,8 @@ class AxiWrite final : public Port {
         if (w_.check()) receive_beat();
         if (!drives_ || !context_.fault_kind.empty()) return;
         bool both = aw_.valid.high() && w_.valid.high();
-        aw_acceptor_.drive(filling_.size() + answering_.size() < kMaxOutstanding, both);
-        w_acceptor_.drive(early_.size() < kMaxEarlyBeats, both);
+        aw_acceptor_.drive(outstanding_ < kMaxOutstanding, both);
+        w_acceptor_.drive(early_.empty() || early_.size() < kMaxEarlyBeats, both);
         if (!offered || taken) present_response();
     }
 
@@ -35,6 +35,7 @@ class AxiWrite final : public Port {
         filling_.clear();
         answering_.clear();
         early_.clear();
+        outstanding_ = 0;
         aw_.clear();
         w_.clear();
         if (drives_) aw_.ready.set(0), w_.ready.set(0), b_.valid.set(0);
@@ -94,6 +95,7 @@ class AxiWrite final : public Port {
         beats_announced_ += burst.beats;
         traffic_.add_burst(burst.beats);
         filling_.push_back(burst);
+        ++outstanding_;
         for (; !early_.empty() && !filling_.empty(); early_.pop_front()) {
             store(early_.front().strobes, early_.front().last, early_.front().data);
         }
@@ -141,7 +143,7 @@ class AxiWrite final : public Port {
         u64 offset = buffer ? word - buffer->address : 0, size = buffer ? buffer->size : 0;
         if (strobes == all_lanes_ && offset < size && offset + bus_bytes_ <= size) {
             traffic_.bytes += bus_bytes_;
-            if (commits) std::memcpy(buffer->bytes + offset, data, bus_bytes_);
+            if (commits) copy_word(buffer->bytes + offset, data, bus_bytes_);
             return;
         }
         for (int i = 0; i < bus_bytes_; ++i) {
@@ -164,6 +166,7 @@ class AxiWrite final : public Port {
         context_.progress();
         traffic_.errors += response_.get() >= kSlaveError;
         answering_.erase(burst);
+        --outstanding_;
     }
 
     void present_response() {
@@ -185,7 +188,7 @@ class AxiWrite final : public Port {
     std::deque<Burst> answering_;  // Bursts that wait for their response
     std::deque<Beat> early_;       // Data that came before its address
     Traffic traffic_;
-    u64 beats_announced_ = 0;
+    u64 beats_announced_ = 0, outstanding_ = 0;
 };
 
 }  // namespace bittrue

@@ -25,7 +25,7 @@ class Channel {
     bool fires() const { return valid.high() && ready.high(); }
 
     // For a channel that the device drives: checks that an offer stands, and tells if it is taken.
-    bool check() {
+    __attribute__((always_inline)) bool check() {
         if (!valid.high()) {
             if (stalled_) violate("valid-held", "VALID fell before " + prefix_ + "READY");
             return false;
@@ -51,15 +51,22 @@ class Channel {
         std::string role;
         Signal signal;
         std::vector<uint8_t> bytes;
+        u64 low_bits = 0;
     };
 
     void remember_payload() {
-        for (Held& held : payload_) std::copy_n(held.signal.data(), held.bytes.size(), &held.bytes[0]);
+        for (Held& held : payload_) {
+            held.low_bits = held.signal.get();
+            std::copy_n(held.signal.data(), held.bytes.size(), held.bytes.begin());
+        }
     }
 
     void check_payload() {
         for (Held& held : payload_) {
-            if (std::equal(held.bytes.begin(), held.bytes.end(), held.signal.data())) continue;
+            bool same = held.signal.bits() <= 64
+                            ? held.low_bits == held.signal.get()
+                            : std::equal(held.bytes.begin(), held.bytes.end(), held.signal.data());
+            if (same) continue;
             bool qualified = qualifier_.present() && held.role == prefix_ + "DATA";
             for (size_t i = 0; i < held.bytes.size(); ++i) {
                 if (held.bytes[i] == held.signal.data()[i]) continue;
@@ -84,9 +91,11 @@ class Stalls {
 
     void begin_call() { phase_left_ = pause_left_ = 0; }
 
-    bool now() {
+    bool now() { return context_.timing.stall_probability != 0 && !context_.probing && draw(); }
+
+  private:
+    __attribute__((noinline)) bool draw() {
         const Timing& timing = context_.timing;
-        if (timing.stall_probability == 0 || context_.probing) return false;
         Random& random = context_.random;
         if (pause_left_) return pause_left_--;
         if (phase_left_-- == 0) {
@@ -99,7 +108,6 @@ class Stalls {
         return random.chance(density_);
     }
 
-  private:
     Context& context_;
     bool pauses_;
     u64 phase_left_ = 0, pause_left_ = 0;
@@ -120,18 +128,22 @@ class Acceptor {
     }
 
     // READY stays low without `room`, and while withheld until VALID and `also` are both seen.
-    void drive(bool room = true, bool also = true) {
-        if (withholding_ && channel_.valid.high()) {
-            if (context_.probing && !seen_) {
-                channel_.violate("valid-waits", "VALID waited for a READY, which may deadlock");
-            }
-            if (also && !context_.probing) withholding_ = false;
-        }
-        seen_ = channel_.valid.high();
-        channel_.ready.set(room && (!withholding_ || context_.probing) && !stalls_.now());
+    __attribute__((always_inline)) void drive(bool room = true, bool also = true) {
+        bool willing = !withholding_ || relents(also);
+        channel_.ready.set_bit(room && willing && !stalls_.now());
     }
 
   private:
+    __attribute__((noinline)) bool relents(bool also) {
+        bool valid = channel_.valid.high();
+        if (valid && context_.probing && !seen_) {
+            channel_.violate("valid-waits", "VALID waited for a READY, which may deadlock");
+        }
+        if (valid && also && !context_.probing) withholding_ = false;
+        seen_ = valid;
+        return !withholding_ || context_.probing;
+    }
+
     Context& context_;
     Channel& channel_;
     Stalls stalls_;

@@ -13,6 +13,13 @@ using u64 = uint64_t;
 
 constexpr int kMaxBytes = 512;  // The widest signal. The export reader refuses wider ones.
 
+// With a constant size the copy is one instruction.
+inline void copy_word(uint8_t* to, const uint8_t* from, int bytes) {
+    if (bytes == 8) std::memcpy(to, from, 8);
+    else if (bytes == 4) std::memcpy(to, from, 4);
+    else std::memcpy(to, from, bytes);
+}
+
 class Signal {
   public:
     Signal() = default;
@@ -41,8 +48,10 @@ class Signal {
         else store<u64>(value);
     }
 
+    void set_bit(bool value) { *data_ = value & mask_; }
+
     void set_bytes(const uint8_t* source) {
-        std::memcpy(data_, source, bytes());
+        copy_word(data_, source, bytes());
         if (bits_ % 8) data_[bits_ / 8] &= (1 << bits_ % 8) - 1;
     }
 

@@ -28,7 +28,7 @@ def harness_library() -> Path:
         _log.info("Compiling the bus models")
         for name, text in texts.items():
             (folder / name).write_text(text, encoding="utf-8")
-        compiler.link_library(["-O2", "api.cpp"], folder / "harness.so")
+        compiler.link_library(["-O3", "-fvisibility=hidden", "api.cpp"], folder / "harness.so")
 
     key = [*compiler.identity(), *(texts[name] for name in sorted(texts))]
     return cached("builds", key, fill) / "harness.so"
@@ -36,8 +36,12 @@ def harness_library() -> Path:
 
 def device_library(export: Export, waves: bool) -> Path:
     """Return the Verilated device, as a library that the native harness clocks."""
-    wrapper, main = (render(name, export=export) for name in ("device.sv.j2", "device.cpp.j2"))
+    wrapper, main = (
+        render(name, export=export, waves=waves) for name in ("device.sv.j2", "device.cpp.j2")
+    )
     flags = ["--top-module", "bittrue_device", "-O3"]
+    if tools.verilator().release >= (5, 52):
+        flags.append("-fno-ico-change-detect")  # Only the clock hangs on the wrapper's inputs.
 
     def fill(folder: Path) -> None:
         _log.info("Verilating %s", export.top)

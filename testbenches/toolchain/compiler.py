@@ -22,7 +22,14 @@ VERILATOR_FLAGS = (
     "--x-initial", "unique", "--x-assign", "unique",
     "--assert",
 )  # fmt: skip
-_CXX_FLAGS = ("-std=gnu++17", "-fPIC", "-fno-semantic-interposition", "-faligned-new", "-w")
+_CXX_FLAGS = (
+    "-std=gnu++17",
+    "-fPIC",
+    "-fno-semantic-interposition",
+    "-fvisibility-inlines-hidden",
+    "-faligned-new",
+    "-w",
+)
 # Below this much C++, one compiler run is quicker than several that each parse the headers.
 _UNIT_BYTES = 200_000
 

@@ -28,6 +28,7 @@ _ICARUS_PACKAGES = ("iverilog=12.0",)
 class Verilator:
     program: Path
     version: str
+    release: tuple[int, int]
     include: Path
     compiler: str
     compile_flags: tuple[str, ...]
@@ -81,7 +82,8 @@ def icarus() -> Path:
 def _describe(program: Path) -> Verilator:
     version = run_tool([program, "--version"], None, program.parent).strip()
     number = re.search(r"(\d+)\.(\d+)", version)
-    if not number or (int(number[1]), int(number[2])) < OLDEST_VERILATOR:
+    release = (int(number[1]), int(number[2])) if number else (0, 0)
+    if release < OLDEST_VERILATOR:
         raise ToolError(f"{program} is too old: {version}")
     root = run_tool([program, "--getenv", "VERILATOR_ROOT"], None, program.parent).strip()
     include = Path(root.splitlines()[-1]) / "include"
@@ -95,10 +97,12 @@ def _describe(program: Path) -> Verilator:
         raise ToolError(f"{program} has no C++ compiler")
     prefix = program.parent.parent
     if not (prefix / "conda-meta").is_dir():
-        return Verilator(program, version, include, compiler, (), ())
+        return Verilator(program, version, release, include, compiler, (), ())
     # This compiler's C++ library is newer than the one that Python may already have loaded.
     link_flags = (f"-L{prefix / 'lib'}", "-static-libstdc++", "-static-libgcc")
-    return Verilator(program, version, include, compiler, (f"-I{prefix / 'include'}",), link_flags)
+    return Verilator(
+        program, version, release, include, compiler, (f"-I{prefix / 'include'}",), link_flags
+    )
 
 
 def _install(packages: Sequence[str], what: str) -> Path:
