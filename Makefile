@@ -4,10 +4,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 ARGS ?=
 
-.PHONY: sim test lint rtl bench nightly clean
+.PHONY: sim fuzz vectors test lint rtl bench nightly clean
 
 sim: $(VENV)/.all
 	$(BIN)/bittrue sim $(ARGS)
+
+fuzz: $(VENV)/.all
+	for bench in $(or $(BENCH),fast fast-sad fast-sad8); do $(BIN)/bittrue fuzz $$bench $(ARGS) || exit; done
+
+vectors: $(VENV)/.all
+	$(BIN)/bittrue export $(or $(BENCH),fast) --out bittrue-out/vectors $(ARGS)
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
@@ -29,6 +35,7 @@ nightly: $(VENV)/.dev
 	HYPOTHESIS_PROFILE=nightly $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 	$(BIN)/bittrue sim --examples 2000 --seed $$(date +%Y%m%d)
 	$(BIN)/bittrue sim --bus-models cocotbext
+	$(MAKE) fuzz ARGS="--examples 20000 --seed $$(date +%Y%m%d)"
 
 clean:
 	rm -rf $(VENV) bittrue-out

@@ -106,7 +106,8 @@ class Bench:
             outputs = self._guarded(model, **copy.deepcopy(dict(call.arguments)))
             filled.append(Call(arguments, self._expected(outputs), call.reset_after_cycles))
         rtl = Path(self._export.folder).name
-        return Case(name, tuple(filled), timing, seed, self.name, self._export.top, rtl)
+        identity = {"bench": self.name, "top": self._export.top, "rtl": rtl}
+        return Case(name, tuple(filled), timing, seed, True, **identity)
 
     def _expected(self, outputs: Any) -> Values:
         if not isinstance(outputs, Mapping):

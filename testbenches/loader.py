@@ -22,7 +22,7 @@ def load(name: str) -> list[Bench]:
     if name.lower().endswith(".py"):
         return _from_file(name)
     kernel = name.partition("-")[0]
-    if kernel in builtin_names():
+    if is_builtin(name):
         found = importlib.import_module(f"{builtin_package.__name__}.{kernel}").benches()
         for bench in found:
             bench._command_name, bench._siblings = bench.name, found
@@ -32,6 +32,27 @@ def load(name: str) -> list[Bench]:
     raise InputError(
         f"there is no bench `{name}`. Give a .py file, or one of: {', '.join(builtin_names())}"
     )
+
+
+def load_exactly(name: str) -> list[Bench]:
+    """As `load`, but a built-in kernel's name means only its default configuration."""
+    found = load(name)
+    return [bench for bench in found if bench.name == name] or found
+
+
+def for_saved(name: str, given: str | None) -> Bench:
+    """Return the bench for cases that were saved from the bench `name`."""
+    if given is None and not is_builtin(name):
+        # A case file is data, so it never chooses code to run from outside the working folder.
+        given = f"{name}.py"
+        if Path(given).name != given or not Path(given).is_file():
+            raise InputError(f"these cases are from the bench `{name}`; give its file with --bench")
+    found = load(given or name)
+    return next((bench for bench in found if bench.name == name), found[0])
+
+
+def is_builtin(name: str) -> bool:
+    return not name.lower().endswith(".py") and name.partition("-")[0] in builtin_names()
 
 
 def benches_in(namespace: dict[str, object]) -> list[Bench]:

@@ -1,7 +1,7 @@
 """Results as data. The terminal, JSON and JUnit views all render these."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bittrue.testbenches.results import PortTraffic, total_traffic
 
@@ -50,6 +50,22 @@ class CaseReport:
     @property
     def passed(self) -> bool:
         return self.failure is None
+
+
+def merged(first: CaseReport | None, second: CaseReport) -> CaseReport:
+    """Add up two cases that passed."""
+    if first is None:
+        return second
+    return replace(
+        first,
+        timing=first.timing if first.timing == second.timing else "mixed",
+        calls=first.calls + second.calls,
+        compared=first.compared + second.compared,
+        cycles=first.cycles + second.cycles,
+        sim_seconds=first.sim_seconds + second.sim_seconds,
+        ports=total_traffic([first.ports, second.ports]),
+        unchecked=tuple(sorted({*first.unchecked, *second.unchecked})),
+    )
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from bittrue.testbenches.report import CaseReport, Failure
 from bittrue.testbenches.results import total_traffic
 from bittrue.testbenches.simulator import Backend, Simulator
 from bittrue.vectors import files
-from bittrue.vectors.case import Case
+from bittrue.vectors.case import Call, Case, Values
 from bittrue.vectors.images import encode_png
 from bittrue.vectors.timing import IDEAL, RANDOM
 
@@ -50,7 +50,13 @@ class Outcome:
 
 def file_stem(*names: str) -> str:
     """Return a file name for a bench and a case, whatever characters their names hold."""
-    return re.sub(r"[^\w.-]+", "-", "-".join(names)).strip("-.")[:120] or "case"
+    return re.sub(r"[^\w.-]+", "-", "-".join(names), flags=re.ASCII).strip("-.")[:120] or "case"
+
+
+def replay_command(bench: Bench, backend: Backend, path: Path) -> str:
+    return shlex.join(
+        ["bittrue", "replay", str(path), "--bench", bench._command_name, *backend.flags]
+    )
 
 
 class Runner:
@@ -70,7 +76,7 @@ class Runner:
         """Run a case up to its first failure."""
         label = f"{self.bench.name}: {case.name}"
         self._simulator.on_progress = lambda cycle: _log.debug("%s, cycle %s", label, f"{cycle:,}")
-        verdicts, failure = self._play(case, range(len(case.calls)), case.seed, waves)
+        verdicts, failure = self._play(case, range(len(case.calls)), _state_seed(case), waves)
         if failure and waves:
             failure = replace(failure, waves=str(waves))
         return Outcome(case, verdicts, failure)
@@ -83,17 +89,14 @@ class Runner:
             path = stem.with_name(stem.name + files.SUFFIX)
             files.save(case, path)
             failure = replace(failure, case_file=str(path))
-            command = self.replay_command(path)
+            command = replay_command(self.bench, self._backend, path)
         failure = replace(failure, command=command)
         if failure.kind == "mismatch":
             _log.info("%s: rerunning %s to find the cause", self.bench.name, case.name)
             failure = replace(failure, depends_on=self._causes(outcome))
-            failure = self._explained(outcome, failure, stem.with_name(f"{stem.name}.png"))
+            call, actual = case.calls[failure.call_index], outcome.verdicts[-1].result.outputs
+            failure = explained(self.bench, call, actual, failure, stem)
         return replace(outcome, failure=failure)
-
-    def replay_command(self, path: Path) -> str:
-        words = ["bittrue", "replay", str(path), "--bench", self.bench._command_name]
-        return shlex.join(words + self._backend.flags)
 
     def _play(
         self, case: Case, indices: Sequence[int], state_seed: int | None, waves: Path | None = None
@@ -129,35 +132,40 @@ class Runner:
 
         seen = _signature(outcome.verdicts, failure)
         other_timing = replace(case, timing=RANDOM if case.timing == IDEAL else IDEAL)
-        others = (None, case.seed + 1)
+        state = _state_seed(case)
+        others = (None if case.random_state else case.seed, case.seed + 1)
         causes = {
-            "bus timing": rerun(other_timing, 0, case.seed) != seen,
+            "bus timing": rerun(other_timing, 0, state) != seen,
             "initial state": any(rerun(case, 0, seed) != seen for seed in others),
             "an earlier call": last > 0
             and not self.bench._has_state
-            and rerun(case, last, case.seed) != seen,
+            and rerun(case, last, state) != seen,
         }
         if case.calls[last].reset_after_cycles is not None:
             whole = replace(case.calls[last], reset_after_cycles=None)
             calm = replace(case, calls=(*case.calls[:last], whole))
-            causes["the reset in mid-call"] = rerun(calm, 0, case.seed) != seen
+            causes["the reset in mid-call"] = rerun(calm, 0, state) != seen
         return tuple(cause for cause, matters in causes.items() if matters)
 
-    def _explained(self, outcome: Outcome, failure: Failure, picture_path: Path) -> Failure:
-        if self.bench._explain is None:
-            return failure
-        call = outcome.case.calls[failure.call_index]
-        try:
-            text, picture = self.bench._explain(
-                call.arguments, call.expected or {}, outcome.verdicts[-1].result.outputs
-            )
-            content = None if picture is None else encode_png(picture)
-        except Exception as error:  # The mismatch matters more than its explanation.
-            text, content = f"(explain failed: {describe_error(error)})", None
-        if content:
-            write_atomically(picture_path, content)
-        message = f"{failure.message}\n{text}".strip()
-        return replace(failure, message=message, picture=str(picture_path) if content else None)
+
+def explained(bench: Bench, call: Call, actual: Values, failure: Failure, stem: Path) -> Failure:
+    """Add the bench's own words about a mismatch, and write its picture."""
+    if bench._explain is None:
+        return failure
+    try:
+        text, picture = bench._explain(call.arguments, call.expected or {}, actual)
+        content = None if picture is None else encode_png(picture)
+    except Exception as error:  # The mismatch matters more than its explanation.
+        text, content = f"(explain failed: {describe_error(error)})", None
+    path = stem.with_name(f"{stem.name}.png")
+    if content:
+        write_atomically(path, content)
+    message = f"{failure.message}\n{text}".strip()
+    return replace(failure, message=message, picture=str(path) if content else None)
+
+
+def _state_seed(case: Case) -> int | None:
+    return case.seed if case.random_state else None
 
 
 def _signature(verdicts: Sequence[Verdict], failure: Failure | None) -> Any:

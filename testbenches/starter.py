@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from bittrue._templating import render
 from bittrue.testbenches.elements import Element, parse_element
 from bittrue.testbenches.exports.model import Argument, Export
 from bittrue.testbenches.options import Options
-from bittrue.testbenches.templating import render
 
 _SIZE_NAME = re.compile(
     r"(.*_)?(n|num|len|length|size|count|dim|rows?|cols?|width|height)(_.*)?", re.I
@@ -32,7 +32,7 @@ def starter_bench(export: Export, path: Path, bench_file: Path, options: Options
     lines = [_line(export, argument, sizes) for argument in export.arguments]
     stated = {name: getattr(options, name) for name in ("top", "clock", "reset")}
     return render(
-        "starter.py.j2",
+        "testbenches/starter.py.j2",
         top=export.top,
         path=repr(os.path.relpath(path.absolute(), bench_file.absolute().parent)),
         inputs=[line for line in lines if line.value],

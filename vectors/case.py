@@ -33,6 +33,8 @@ class Case:
     timing: Timing = RANDOM
     #: Decides the initial state, the stalls and where buffers lie.
     seed: int = 0
+    #: If off, every register and RAM starts at zero.
+    random_state: bool = True
     #: What it was made for: the bench's name, the top module, and a hash of the RTL.
     bench: str = ""
     top: str = ""

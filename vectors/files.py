@@ -45,7 +45,10 @@ def to_bytes(case: Case) -> bytes:
     header = {
         "format": FORMAT,
         "version": VERSION,
-        **{key: getattr(case, key) for key in ("name", "bench", "top", "rtl", "seed")},
+        **{
+            key: getattr(case, key)
+            for key in ("name", "bench", "top", "rtl", "seed", "random_state")
+        },
         "timing": dataclasses.asdict(case.timing),
         "calls": [
             {
@@ -123,7 +126,8 @@ def _read(archive: zipfile.ZipFile) -> Case:
         k: tuple(v) if isinstance(v, list) else v for k, v in header["timing"].items()
     }
     names = {key: str(header[key]) for key in ("name", "bench", "top", "rtl")}
-    return Case(calls=calls, timing=Timing(**timing), seed=checked_seed(header["seed"]), **names)
+    seed, random_state = checked_seed(header["seed"]), bool(header["random_state"])
+    return Case(calls=calls, timing=Timing(**timing), seed=seed, random_state=random_state, **names)
 
 
 def read_array(content: bytes) -> NDArray[Any]:

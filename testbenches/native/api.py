@@ -59,6 +59,27 @@ def _functions(library: str) -> dict[str, Any]:
     return functions
 
 
+@functools.cache
+def _device_library(path: str) -> ctypes.CDLL:
+    library = ctypes.CDLL(path)
+    library.bt_device_open.restype = ctypes.c_void_p
+    return library
+
+
+class DeviceModel:
+    """One power-up of a Verilated device. A `state_seed` of 0 starts it all zero."""
+
+    def __init__(self, path: str, export: Export, state_seed: int, waves: str | None) -> None:
+        self.library = _device_library(path)
+        addresses = (ctypes.c_void_p * len(export.pins))()
+        self.handle = self.library.bt_device_open(state_seed, waves and waves.encode(), addresses)
+        #: Where each pin's value is.
+        self.storage = dict(zip((pin.name for pin in export.pins), addresses, strict=True))
+
+    def close(self) -> None:
+        self.library.bt_device_close(ctypes.c_void_p(self.handle))
+
+
 class Harness:
     """The native models of one device, from power-up to power-down.
 
@@ -182,8 +203,8 @@ class Harness:
     def aim(self, goal: Goal, cycles: int = 0) -> int:
         return self._call("aim", goal, cycles)
 
-    def run(self, clock: Any, device: int, cycles: int) -> int:
-        return self._call("run", clock, device, cycles)
+    def run(self, device: DeviceModel, cycles: int) -> int:
+        return self._call("run", device.library.bt_device_clock, device.handle, cycles)
 
     @property
     def cycle(self) -> int:

@@ -1,13 +1,11 @@
 """The fast path: C++ clocks a Verilated library, and Python wakes only between transactions."""
 
-import ctypes
-import os
 import time
 
 from cocotb.triggers import Timer
 
 from bittrue.testbenches.exports.model import Export
-from bittrue.testbenches.native.api import Goal, Harness, Status
+from bittrue.testbenches.native.api import DeviceModel, Goal, Harness, Status
 from bittrue.testbenches.sim.engine import CLOCK_PERIOD_NS, Engine
 
 # How often a long wait comes up for air.
@@ -15,26 +13,20 @@ _SLICE_SECONDS = 0.25
 
 
 class NativeEngine(Engine):
-    """One power-up of the device. A `state_seed` of 0 starts it all zero, any other at random."""
+    """One power-up of the device."""
 
     def __init__(
         self, export: Export, harness: str, device: str, state_seed: int, waves: str | None
     ) -> None:
         super().__init__(export)
-        self._library = ctypes.CDLL(device)
-        self._library.bt_device_open.restype = ctypes.c_void_p
-        addresses = (ctypes.c_void_p * len(export.pins))()
-        self._device = self._library.bt_device_open(
-            state_seed, waves and os.fsencode(waves), addresses
-        )
-        storage = {pin.name: address for pin, address in zip(export.pins, addresses, strict=True)}
-        self.harness = Harness(harness, export, storage, drives_axi=True)
+        self._device = DeviceModel(device, export, state_seed, waves)
+        self.harness = Harness(harness, export, self._device.storage, drives_axi=True)
 
     async def wait(self, goal: Goal, cycles: int = 0) -> None:
         status, slice_cycles = self.harness.aim(goal, cycles), 10_000
         while status == Status.RUNNING:
             began_cycle, began = self.harness.cycle, time.perf_counter()
-            status = self.harness.run(self._library.bt_device_clock, self._device, slice_cycles)
+            status = self.harness.run(self._device, slice_cycles)
             if time.perf_counter() - began < _SLICE_SECONDS / 2:
                 slice_cycles *= 2
             # cocotb's time follows the device's.
@@ -46,4 +38,4 @@ class NativeEngine(Engine):
 
     def close(self) -> None:
         self.harness.close()
-        self._library.bt_device_close(ctypes.c_void_p(self._device))
+        self._device.close()

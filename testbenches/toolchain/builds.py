@@ -9,8 +9,8 @@ from pathlib import Path
 import cocotb_tools.config
 
 from bittrue._cache import cached
+from bittrue._templating import render
 from bittrue.testbenches.exports.model import Export
-from bittrue.testbenches.templating import render
 from bittrue.testbenches.toolchain import compiler, tools
 
 _log = logging.getLogger(__name__)
@@ -37,7 +37,8 @@ def harness_library() -> Path:
 def device_library(export: Export, waves: bool) -> Path:
     """Return the Verilated device, as a library that the native harness clocks."""
     wrapper, main = (
-        render(name, export=export, waves=waves) for name in ("device.sv.j2", "device.cpp.j2")
+        render(name, export=export, waves=waves)
+        for name in ("testbenches/device.sv.j2", "testbenches/device.cpp.j2")
     )
     flags = ["--top-module", "bittrue_device", "-O3"]
     if tools.verilator().release >= (5, 52):
@@ -69,7 +70,7 @@ def cocotb_program(export: Export, waves: bool) -> Path:
 
 
 def icarus_program(export: Export, waves: bool) -> Path:
-    extra = render("icarus.v.j2", export=export, waves=waves)
+    extra = render("testbenches/icarus.v.j2", export=export, waves=waves)
     folder = tools.icarus()
 
     def fill(into: Path) -> None:

@@ -7,7 +7,7 @@ import typer
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from bittrue._cache import cache_root
-from bittrue.cli import exports, run_fast, sim
+from bittrue.cli import board, exports, fuzz, run_fast, sim
 
 app = typer.Typer(
     help="Verify HLS accelerators against bit-accurate golden models.",
@@ -24,7 +24,10 @@ run = typer.Typer(
 app.command()(sim.sim)
 app.add_typer(run, name="run")
 run.command()(run_fast.fast)
+app.command()(fuzz.fuzz)
 app.command()(sim.replay)
+app.command()(board.export)
+app.command()(board.compare)
 app.command()(exports.inspect)
 app.command()(exports.init)
 

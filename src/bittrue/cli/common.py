@@ -36,6 +36,13 @@ Waves = Annotated[
     ),
 ]
 BenchName = Annotated[str, typer.Argument(metavar="BENCH", help="A built-in name or a .py file.")]
+SavedBench = Annotated[
+    str | None,
+    typer.Option("--bench", metavar="BENCH", help="Default: the one that the cases name."),
+]
+Out = Annotated[
+    Path, typer.Option(metavar="DIR", help="Where failing cases and their pictures go.")
+]
 
 _QUIET_SECONDS = 10
 

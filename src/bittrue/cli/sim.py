@@ -11,7 +11,6 @@ import typer
 from bittrue.cli import common
 from bittrue.errors import InputError
 from bittrue.testbenches import loader
-from bittrue.testbenches.bench import Bench
 from bittrue.testbenches.regression import (
     DEFAULT_OUT,
     Settings,
@@ -21,15 +20,11 @@ from bittrue.testbenches.regression import (
 )
 from bittrue.testbenches.report import BenchReport, Report
 from bittrue.testbenches.simulator import Backend
-from bittrue.vectors import files
+from bittrue.vectors import files, manifest
 from bittrue.vectors.case import Case
 from bittrue.vectors.timing import as_timing
 
 _log = logging.getLogger(__name__)
-
-Out = Annotated[
-    Path, typer.Option(metavar="DIR", help="Where failing cases and their pictures go.")
-]
 
 
 def sim(
@@ -49,7 +44,7 @@ def sim(
     case: Annotated[str | None, typer.Option(metavar="GLOB", help="Run only these cases.")] = None,
     bus_models: common.BusModels = "native",
     simulator: common.SimulatorName = "verilator",
-    out: Out = DEFAULT_OUT,
+    out: common.Out = DEFAULT_OUT,
     json: common.JsonFile = None,
     junit: common.JunitFile = None,
     waves: common.Waves = None,
@@ -75,13 +70,10 @@ def sim(
 
 def replay(
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A case file, or a folder of them.")],
-    bench: Annotated[
-        str | None,
-        typer.Option("--bench", metavar="BENCH", help="Default: the one that the case names."),
-    ] = None,
+    bench: common.SavedBench = None,
     bus_models: common.BusModels = "native",
     simulator: common.SimulatorName = "verilator",
-    out: Out = DEFAULT_OUT,
+    out: common.Out = DEFAULT_OUT,
     json: common.JsonFile = None,
     junit: common.JunitFile = None,
     waves: common.Waves = None,
@@ -90,6 +82,8 @@ def replay(
     views = common.Views(json, junit)
     common.check_waves(waves)
     settings = Settings(backend=Backend(bus_models, simulator), waves=waves, out=out)
+    if (path / manifest.NAME).exists():
+        manifest.load(path)  # It refuses a vector set whose raw files are damaged.
     paths = case_files(path) if path.is_dir() else [path]
     if not paths:
         raise InputError(f"{path} holds no case files (*{files.SUFFIX})")
@@ -101,7 +95,7 @@ def replay(
     reports = []
     with common.progress():
         for name, commands in groups.items():
-            target = bench_named(name, bench)
+            target = loader.for_saved(name, bench)
             if any(case.rtl != Path(target._export.folder).name for case in commands):
                 _log.warning(
                     "the RTL of %s is not the one that these cases were saved from", target.name
@@ -109,17 +103,6 @@ def replay(
             reports.append(run_cases(target, commands, settings, commands.get))
             settings = _keep_failing_waves(settings, reports[-1])
     views.finish(Report(tuple(reports)))
-
-
-def bench_named(name: str, given: str | None) -> Bench:
-    """Return the bench for cases that were saved from the bench `name`."""
-    if given is None and name.partition("-")[0] not in loader.builtin_names():
-        # A case file is data, so it never chooses code to run from outside the working folder.
-        given = f"{name}.py"
-        if Path(given).name != given or not Path(given).is_file():
-            raise InputError(f"this case is from the bench `{name}`; give its file with --bench")
-    found = loader.load(given or name)
-    return next((bench for bench in found if bench.name == name), found[0])
 
 
 def _keep_failing_waves(settings: Settings, report: BenchReport) -> Settings:

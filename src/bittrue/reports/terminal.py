@@ -102,6 +102,6 @@ def _verdict(report: Report) -> Text:
     return Text.assemble(
         ("PASS", "bold green") if report.passed else ("FAIL", "bold red"),
         f": {len(cases) - failed} of {len(cases)} cases passed, "
-        f"{sum(case.compared for case in cases):,} values compared, "
-        f"{cycles:,} cycles simulated in {seconds:.2f} s",
+        f"{sum(case.compared for case in cases):,} values compared",
+        f", {cycles:,} cycles simulated in {seconds:.2f} s" if cycles else "",
     )

@@ -1,0 +1,62 @@
+"""`bittrue export` and `bittrue compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bittrue.cli import common
+from bittrue.testbenches import loader
+from bittrue.testbenches.board.comparer import compare_outputs
+from bittrue.testbenches.board.exporter import select_cases, vector_set
+from bittrue.testbenches.regression import DEFAULT_OUT
+from bittrue.testbenches.report import Report
+from bittrue.testbenches.runner import file_stem
+from bittrue.vectors import manifest
+from bittrue.vectors.board import write_set
+
+
+def export(
+    bench: common.BenchName,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the set goes.")] = DEFAULT_OUT
+    / "vectors",
+    examples: Annotated[int, typer.Option(min=0, help="Calls drawn from the strategy.")] = 8,
+    seed: common.Seed = 0,
+    max_bytes: Annotated[int, typer.Option(min=1, help="Leave out cases with a larger call.")] = 1
+    << 17,
+    dma_length_bits: Annotated[
+        int, typer.Option(min=8, max=26, help="Width of the AXI DMA's length register.")
+    ] = 14,
+) -> None:
+    """Write a bench's vectors for a board, with runners in C and for PYNQ."""
+    with common.progress():
+        benches = loader.load_exactly(bench)
+        for each in benches:
+            folder = out / file_stem(each.name) if len(benches) > 1 else out
+            cases = select_cases(each, seed, examples, max_bytes)
+            calls, files = vector_set(each, cases, dma_length_bits, loader.is_builtin(bench))
+            write_set(folder, calls, files)
+            size = sum(map(len, files.values()))
+            print(f"Wrote {len(calls.calls)} calls and a README to {folder} ({size / 1e6:.1f} MB)")
+
+
+def compare(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The set that `export` wrote.")],
+    outputs: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[OUTPUTS]", help="A runner's folder or console log. Default: DIR/outputs."
+        ),
+    ] = None,
+    bench: common.SavedBench = None,
+    out: common.Out = DEFAULT_OUT,
+    json: common.JsonFile = None,
+    junit: common.JunitFile = None,
+) -> None:
+    """Compare the outputs that a runner saved on a board with the expected ones."""
+    views = common.Views(json, junit)
+    with common.progress():
+        calls = manifest.load(folder)
+        target = loader.for_saved(calls.bench, bench)
+        report = compare_outputs(target, folder, calls, outputs or folder / "outputs", out)
+    views.finish(Report((report,)))

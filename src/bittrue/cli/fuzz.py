@@ -1,0 +1,48 @@
+"""`bittrue fuzz`."""
+
+from typing import Annotated
+
+import typer
+
+from bittrue._files import check_writable
+from bittrue.cli import common
+from bittrue.testbenches import loader
+from bittrue.testbenches.fuzzer import Findings, Fuzzer
+from bittrue.testbenches.regression import DEFAULT_OUT
+from bittrue.testbenches.report import Report
+from bittrue.testbenches.simulator import Backend
+
+_DEFAULT_EXAMPLES = 1000
+
+
+def fuzz(
+    bench: common.BenchName,
+    examples: Annotated[
+        int | None, typer.Option(min=1, help=f"Stop after so many. Default: {_DEFAULT_EXAMPLES}.")
+    ] = None,
+    seconds: Annotated[float | None, typer.Option(min=0.001, help="Stop after so long.")] = None,
+    seed: common.Seed = 0,
+    out: common.Out = DEFAULT_OUT,
+    bus_models: common.BusModels = "native",
+    simulator: common.SimulatorName = "verilator",
+    json: common.JsonFile = None,
+    junit: common.JunitFile = None,
+) -> None:
+    """Search for a failing case, shrink it, confirm it in a fresh process, and save it."""
+    views, backend = common.Views(json, junit), Backend(bus_models, simulator)
+    check_writable(out / "case")
+    limit = examples or (None if seconds else _DEFAULT_EXAMPLES)
+    findings: list[Findings] = []
+    with common.progress():
+        for each in loader.load_exactly(bench):
+            findings.append(Fuzzer(each, backend, out).run(seed, limit, seconds))
+            if findings[-1].interrupted:
+                break
+    report = Report(tuple(found.report for found in findings))
+    count, elapsed = sum(f.examples for f in findings), sum(f.seconds for f in findings)
+    rate = (count - len(findings)) / elapsed if elapsed else 0.0
+    print(f"{count:,} examples, {rate:.0f} a second")
+    if findings[-1].interrupted and all(case.passed for case in report.cases):
+        print("Interrupted. No failure had been found.")
+        raise typer.Exit(130)
+    views.finish(report, examples=count, examples_per_second=rate)

@@ -1,0 +1,1 @@
+"""Carries a bench's vectors to a board, and its outputs back."""

@@ -1,0 +1,144 @@
+"""From a case's calls to what a host does for each, and the bytes that it needs."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bittrue.errors import InputError
+from bittrue.testbenches.bench import Bench
+from bittrue.testbenches.compare import compare
+from bittrue.testbenches.elements import Bytes, Data, Element
+from bittrue.testbenches.exports.model import Binding
+from bittrue.testbenches.plan import Output, Plan, call_random, make_plan
+from bittrue.testbenches.runner import file_stem
+from bittrue.vectors.board import memory_files
+from bittrue.vectors.case import Call
+from bittrue.vectors.manifest import HostCall, Item, Kind
+
+_OUTPUT_KINDS: dict[str, Kind] = {
+    "register": "register", "window": "register", "stream": "receive", "pin": "pin", "ram": "ram",
+}  # fmt: skip
+
+
+def plan_of(bench: Bench, call: Call) -> Plan:
+    return make_plan(bench._export, bench._options, call, False, call_random(0, 0))
+
+
+@dataclass
+class Vectors:
+    """The raw files of a set. Equal vectors are stored once."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    _names: dict[tuple[bytes, int], str] = field(default_factory=dict)
+
+    def add(self, stem: str, content: Bytes, word_bytes: int) -> str:
+        key = content.tobytes(), word_bytes
+        if key not in self._names:
+            self._names[key] = f"data/{stem}.bin"
+            self.files |= memory_files(f"data/{stem}", *key)
+        return self._names[key]
+
+
+def host_call(
+    bench: Bench, call: Call, vectors: Vectors, name: str, case: str, index: int
+) -> HostCall:
+    export, plan = bench._export, plan_of(bench, call)
+    items = []
+    for stream, beats in plan.streams.items():
+        payload = beats.data[beats.keep]
+        word_bytes = beats.data.shape[1] if beats.keep.all() else 1
+        path = vectors.add(file_stem(name, stream), payload, word_bytes)
+        items.append(
+            Item(
+                stream,
+                "send",
+                payload.size,
+                word_bytes,
+                "ff" * word_bytes,
+                path,
+                None,
+                None,
+                stream,
+            )
+        )
+    pointers = [export.argument(buffer.name).way_in for buffer in plan.buffers]
+    for pin in (pin for pin in export.pins if pin.name in plan.pins):
+        if not any(way and way.where == pin.name for way in pointers):
+            value = np.frombuffer(plan.pins[pin.name].to_bytes(pin.bytes, "little"), np.uint8)
+            path = vectors.add(file_stem(name, pin.name), value, pin.bytes)
+            items.append(
+                Item(
+                    pin.name,
+                    "pin",
+                    pin.bytes,
+                    pin.bytes,
+                    "ff" * pin.bytes,
+                    path,
+                    None,
+                    None,
+                    pin.name,
+                )
+            )
+    for argument, output in plan.outputs.items():
+        stem = file_stem(name, argument)
+        if item := _output_item(output, call, vectors, stem):
+            items.append(item)
+    # Only the host knows where its buffers lie.
+    addresses = {(i.port, i.offset + 4 * word) for i in items for word in range(i.address_words)}
+    writes = [
+        (bundle, offset, value)
+        for bundle, words in plan.registers.items()
+        for offset, value in words.items()
+        if (bundle, offset) not in addresses
+    ]
+    return HostCall(name, case, index, writes, items)
+
+
+def _output_item(output: Output, call: Call, vectors: Vectors, stem: str) -> Item | None:
+    name, expected = output.argument.name, call.expected or {}
+    is_memory = output.way is None or output.way.kind == "ram"
+    wanted = None
+    if expected.get(name) is not None:
+        wanted = _encoded(output, expected[name])
+    elif name not in expected and is_memory:
+        wanted = output.before  # It must come back unchanged.
+    way = output.way or output.argument.way_in
+    assert isinstance(way, Binding)
+    if wanted is None and not is_memory and not output.frame:
+        return None
+    given = output.before if is_memory and name in call.arguments else None
+    size = output.like.size * output.size_bytes if output.like is not None else 0
+    is_pointer_register = output.way is None and way.kind == "register"
+    return Item(
+        name=name,
+        kind=_OUTPUT_KINDS[way.kind] if output.way else "buffer",
+        size_bytes=size if wanted is None else wanted.size,
+        element_bytes=output.size_bytes,
+        mask=_mask(output.element, output.size_bytes),
+        input=None if given is None else vectors.add(stem, given, output.size_bytes),
+        expected=None
+        if wanted is None
+        else vectors.add(f"{stem}.expected", wanted, output.size_bytes),
+        output=None if wanted is None else f"{stem}.bin",
+        port=way.where,
+        offset=way.offset,
+        address_words=-(-way.bits // 32) if is_pointer_register else 0,
+    )
+
+
+def _encoded(output: Output, values: Data) -> Bytes:
+    """Return expected values as bytes. Rounding them would weaken the board's check."""
+    name = output.argument.name
+    try:
+        rows = output.element.encode(values, output.size_bytes)
+    except InputError as error:
+        raise InputError(f"the model's `{name}` cannot be what the device gives: {error}") from None
+    if output.like is not None and output.like.size != values.size:
+        raise InputError(f"the model's `{name}` has {values.size} values, not {output.like.size}")
+    if lost := compare({name: output}, {name: output.decode(rows)}, {name: values}).mismatches:
+        raise InputError(f"the model's values are not exact in {output.element.name}: {lost[0]}")
+    return rows
+
+
+def _mask(element: Element, size_bytes: int) -> str:
+    return ((1 << element.bits) - 1).to_bytes(size_bytes, "little").hex()

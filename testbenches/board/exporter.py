@@ -1,0 +1,148 @@
+"""`bittrue export`: chooses a bench's calls, and gathers the files of a vector set."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from bittrue._templating import render
+from bittrue.errors import InputError
+from bittrue.testbenches.bench import Bench
+from bittrue.testbenches.board.calls import Vectors, host_call, plan_of
+from bittrue.testbenches.exports.model import STREAMS, Export
+from bittrue.testbenches.regression import case_seed, corpus, draw_calls
+from bittrue.testbenches.runner import file_stem
+from bittrue.vectors import board, files
+from bittrue.vectors.case import Call, Case, Values
+from bittrue.vectors.manifest import HostCall, Manifest
+from bittrue.vectors.timing import RANDOM
+
+_log = logging.getLogger(__name__)
+
+
+def select_cases(bench: Bench, seed: int, examples: int, max_bytes: int) -> list[Case]:
+    """Return the directed cases, the corpus and some drawn calls, leaving out the large ones."""
+    sequences: list[tuple[str, Sequence[Values]]] = [*bench._directed.items()]
+    sequences += [(case.name, [call.arguments for call in case.calls]) for case in corpus(bench)]
+    if drawn := draw_calls(bench, examples, seed):
+        sequences.append(("drawn", drawn))
+
+    def case_of(name: str, calls: Sequence[Values]) -> Case:
+        return bench._case(name, [Call(values) for values in calls], RANDOM, case_seed(seed, name))
+
+    kept = []
+    for name, calls in sequences:
+        case = case_of(name, calls)
+        sizes = [plan_of(bench, call).size_bytes for call in case.calls]
+        if max(sizes, default=0) > max_bytes:
+            _log.warning(
+                "%s is left out: a call has %s bytes (--max-bytes)", name, f"{max(sizes):,}"
+            )
+        else:
+            kept.append((case, calls))
+    if bench._has_state:
+        # A board is not powered up anew between cases, so the model must see them all as one.
+        return [case_of("all", [values for _, calls in kept for values in calls])]
+    return [case for case, _ in kept]
+
+
+def vector_set(
+    bench: Bench, cases: Sequence[Case], dma_length_bits: int, with_design: bool
+) -> tuple[Manifest, dict[str, bytes]]:
+    export, vectors = bench._export, Vectors()
+    contents, calls = {}, []
+    for number, case in enumerate(cases, 1):
+        stem = file_stem(f"{number:02}", case.name[:60])
+        path = f"cases/{stem}{files.SUFFIX}"
+        contents[path] = files.to_bytes(case)
+        for index, call in enumerate(case.calls):
+            calls.append(host_call(bench, call, vectors, f"{stem}-{index + 1}", path, index))
+    if not any(
+        data is not None and data.size
+        for c in cases
+        for call in c.calls
+        for data in (call.expected or {}).values()
+    ):
+        raise InputError(f"{bench.name} gave no expected value to export, so nothing could fail")
+    bundles = [port.name for port in export.having("s_axilite")]
+    manifest = Manifest(
+        bench=bench.name,
+        top=export.top,
+        rtl=cases[0].rtl,
+        control=export.control,
+        control_port=export.control_interface if export.control_interface in bundles else None,
+        bundles=bundles,
+        streams=[port.name for port in export.having("axis")],
+        calls=calls,
+    )
+    obstacles = list(dict.fromkeys(_obstacles(bench, cases, calls)))
+    notes = [f"there are no runners, since {obstacle}" for obstacle in obstacles]
+    notes += _dma_warnings(export, calls, dma_length_bits)
+    for note in notes:
+        _log.warning("%s", note)
+    contents |= vectors.files | board.c_files(manifest, vectors.files, runners=not obstacles)
+    contents |= _design(export) if with_design else {}
+    facts = {
+        "top": export.top,
+        "calls": len(calls),
+        "runners": not obstacles,
+        "design": with_design,
+    }
+    contents["README.md"] = render("testbenches/board_readme.md.j2", notes=notes, **facts).encode()
+    return manifest, contents
+
+
+def _obstacles(bench: Bench, cases: Sequence[Case], calls: Sequence[HostCall]) -> Iterator[str]:
+    """Yield what a processor cannot do through registers, memory and AXI DMA."""
+    export = bench._export
+    pins = [port.name for port in export.interfaces.values() if not port.is_axi]
+    ways = (way for a in export.arguments for way in (a.way_in, a.way_out) if way)
+    pins += [way.where for way in ways if way.kind in ("pin", "base_zero")]
+    if pins:
+        yield f"a processor cannot reach {', '.join(dict.fromkeys(pins))}"
+        return
+    if bench._options.warmup or bench._options.flush:
+        yield "the device needs a warm-up or a flush"
+    for call in (call for case in cases for call in case.calls):
+        plan = plan_of(bench, call)
+        frames = [output.frame for output in plan.outputs.values() if output.frame]
+        framed = any(beats.user.any() or beats.last[:-1].any() for beats in plan.streams.values())
+        if framed or any(frame.framing == "video" or frame.rows > 1 for frame in frames):
+            yield "framing by rows needs a video DMA"
+    for host in calls:
+        served = {item.port for item in host.items}
+        for port in export.having(*STREAMS):
+            if port.name not in served:
+                yield f"the length of the stream {port.name} is not known"
+
+
+def _dma_warnings(export: Export, calls: Sequence[HostCall], length_bits: int) -> Iterator[str]:
+    for port in export.having("axis"):
+        sizes = (item.size_bytes for call in calls for item in call.items if item.port == port.name)
+        if (longest := max(sizes, default=0)) >= 1 << length_bits:
+            yield (
+                f"{port.name} moves {longest:,} bytes at once, but a {length_bits}-bit AXI DMA "
+                f"length register holds {(1 << length_bits) - 1:,}. Widen that register to "
+                f"{longest.bit_length()} bits or more"
+            )
+        if not port.is_source and "TLAST" not in port.pins:
+            yield f"{port.name} has no TLAST, without which an AXI DMA never finishes receiving"
+
+
+def _design(export: Export) -> dict[str, bytes]:
+    """Return the RTL and ROM files, and a Vivado script that puts them on a board."""
+    sources = (
+        path for path in sorted(Path(export.folder).iterdir()) if not path.name.startswith(".")
+    )
+    contents = {f"rtl/{path.name}": path.read_bytes() for path in sources}
+    bundles, memories = (
+        [port.name for port in export.having(kind)] for kind in ("s_axilite", "m_axi")
+    )
+    locks = [pin.name for pin in export.pins if pin.name.endswith("LOCK") and pin.bits == 2]
+    top = render("testbenches/board_top.v.j2", export=export, buses=bundles + memories, locks=locks)
+    script = render(
+        "testbenches/block_design.tcl.j2", export=export, bundles=bundles, memories=memories
+    )
+    return contents | {
+        f"rtl/{export.top}_top.v": top.encode(),
+        "vivado/block_design.tcl": script.encode(),
+    }

@@ -1,0 +1,210 @@
+"""Hypothesis over whole cases: calls, bus timing, placement, initial state and resets."""
+
+import contextlib
+import logging
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import hypothesis
+from hypothesis import strategies as st
+
+from bittrue._cache import digest
+from bittrue._files import write_atomically
+from bittrue.errors import InputError, ToolError
+from bittrue.testbenches.bench import Bench, describe_error
+from bittrue.testbenches.regression import case_seed, hypothesis_settings
+from bittrue.testbenches.report import BenchReport, CaseReport, merged
+from bittrue.testbenches.runner import Outcome, Runner, file_stem, replay_command
+from bittrue.testbenches.simulator import Backend
+from bittrue.vectors import files
+from bittrue.vectors.case import Call, Case
+from bittrue.vectors.timing import IDEAL, RANDOM, Timing
+
+_log = logging.getLogger(__name__)
+
+# Hypothesis remembers every example of a run, so a long campaign is a series of runs.
+_BATCH_EXAMPLES = 2000
+_MOST_CALLS = 4
+# Where the first choice is the simplest, a failure shrinks towards it.
+_RARELY = st.sampled_from([False] * 7 + [True])
+_MOSTLY = st.sampled_from([False] + [True] * 7)
+_STALLS = st.sampled_from([0.0, 0.25, 0.6])
+_LATENCIES: st.SearchStrategy[int | tuple[int, int]] = st.sampled_from([1, (1, 8), (1, 40), 69])
+_SEEDS = st.integers(0, 2**32 - 1)
+_RESET_CYCLES = st.integers(0, 40) | st.integers(0, 2000)
+
+
+@dataclass(frozen=True)
+class _Scenario:
+    calls: Sequence[Call]
+    timing: Timing
+    seed: int
+    random_state: bool
+
+
+@st.composite
+def _timings(draw: st.DrawFn) -> Timing:
+    stalls, latency = draw(_STALLS), draw(_LATENCIES)
+    timing = Timing(
+        name=IDEAL.name,
+        read_latency_cycles=latency,
+        write_latency_cycles=latency,
+        stall_probability=stalls,
+        longest_stall_cycles=RANDOM.longest_stall_cycles if stalls else 0,
+        ready_waits_for_valid=bool(stalls),
+        reorder=isinstance(latency, tuple),
+        scatter=draw(_MOSTLY),
+    )
+    return timing if timing == IDEAL else replace(timing, name="drawn")
+
+
+@st.composite
+def _calls(draw: st.DrawFn, bench: Bench) -> Call:
+    assert bench.strategy is not None
+    # What a reset does to state that a model keeps is the device's own business.
+    resets = bool(bench._export.resets) and not bench._has_state
+    arguments = draw(bench.strategy)
+    return Call(arguments, None, draw(_RESET_CYCLES) if resets and draw(_RARELY) else None)
+
+
+def _scenarios(bench: Bench) -> st.SearchStrategy[_Scenario]:
+    one = _calls(bench)
+    sequences = st.lists(one, min_size=1, max_size=_MOST_CALLS)
+    # Lists alone would make most examples long ones.
+    calls = _RARELY.flatmap(
+        lambda several: sequences if several else st.lists(one, min_size=1, max_size=2)
+    )
+    return st.builds(_Scenario, calls, _timings(), _SEEDS, _MOSTLY)
+
+
+class _FoundError(Exception):
+    """Tells Hypothesis to shrink."""
+
+
+class _Stop(BaseException):
+    """Passes through Hypothesis without being shrunk."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    report: BenchReport
+    #: Up to and including the first that failed; shrinking is not counted.
+    examples: int
+    #: From the end of the first example to the end of the last.
+    seconds: float
+    interrupted: bool
+
+
+class Fuzzer:
+    def __init__(self, bench: Bench, backend: Backend, out: Path) -> None:
+        if bench.strategy is None:
+            raise InputError(f"{bench.name} has no strategy to draw calls from")
+        self._bench, self._backend, self._out = bench, backend, out
+        self._passed: CaseReport | None = None
+        self._smallest: Outcome | None = None
+        self._error: Exception | None = None
+        self._examples = 0
+        self._first_end = self._last_end = 0.0
+
+    def run(self, seed: int, examples: int | None, seconds: float | None) -> Findings:
+        """Search until either limit. After Ctrl-C, the smallest failure so far is still saved."""
+        interrupted = False
+        try:
+            with Runner(self._bench, self._backend) as runner:
+                self._search(runner, seed, examples or math.inf, seconds or math.inf)
+        except KeyboardInterrupt:
+            interrupted = True
+        cases = [replace(self._passed, name="passing examples", seed=seed)] if self._passed else []
+        if self._smallest:
+            cases.append(self._record(self._smallest, interrupted).report())
+        elif self._error:
+            raise self._error
+        report = BenchReport(self._bench.name, tuple(cases))
+        return Findings(report, self._examples, self._last_end - self._first_end, interrupted)
+
+    def _search(self, runner: Runner, seed: int, examples: float, seconds: float) -> None:
+        def attempt(scenario: _Scenario) -> None:
+            if self._examples and not self._smallest and self._last_end - self._first_end > seconds:
+                raise _Stop
+            try:
+                self._attempt(runner, scenario)
+            except (InputError, ToolError) as error:
+                # While shrinking, an input that the model refuses is just not a smaller failure.
+                if not self._smallest or isinstance(error, ToolError):
+                    self._error = error
+                    raise _Stop from None
+
+        phases = (hypothesis.Phase.generate, hypothesis.Phase.shrink)
+        with contextlib.suppress(_Stop):
+            while self._examples < examples and not self._smallest:
+                batch = hypothesis_settings(
+                    int(min(examples - self._examples, _BATCH_EXAMPLES)), *phases
+                )
+                seeded = hypothesis.seed(case_seed(seed, str(self._examples)))
+                try:
+                    seeded(batch(hypothesis.given(_scenarios(self._bench))(attempt)))()
+                except Exception as error:
+                    if not self._smallest:
+                        message = (
+                            f"{self._bench.name}: the strategy failed: {describe_error(error)}"
+                        )
+                        raise InputError(message) from error
+
+    def _attempt(self, runner: Runner, scenario: _Scenario) -> None:
+        case = self._bench._case("fuzz", scenario.calls, scenario.timing, scenario.seed)
+        outcome = runner.run(replace(case, random_state=scenario.random_state))
+        if not self._smallest:
+            self._examples += 1
+            self._last_end = time.perf_counter()
+            self._first_end = self._first_end or self._last_end
+            _log.debug("%s: %s examples", self._bench.name, f"{self._examples:,}")
+        if outcome.failure is None:
+            if not self._smallest:
+                self._passed = merged(self._passed, outcome.report())
+            return
+        if not self._smallest:
+            _log.info("%s: example %d fails; shrinking it", self._bench.name, self._examples)
+        # Calls after the failing one were never made.
+        made = replace(outcome.case, calls=outcome.case.calls[: outcome.failure.call_index + 1])
+        if not self._smallest or _size(made) <= _size(self._smallest.case):
+            self._smallest = replace(outcome, case=made)
+            _log.debug("%s: shrinking, now %d values", self._bench.name, _size(made)[0])
+        raise _FoundError
+
+    def _record(self, found: Outcome, interrupted: bool) -> Outcome:
+        """Save a failure at once, then confirm it in a fresh process and add its waveform."""
+        assert found.failure is not None
+        name = f"fuzz-{digest([files.to_bytes(found.case)])[:8]}"
+        case = replace(found.case, name=name)
+        stem = self._out / file_stem(self._bench.name, name)
+        path = stem.with_name(stem.name + files.SUFFIX)
+        files.save(case, path)
+        command = replay_command(self._bench, self._backend, path)
+        failure = replace(found.failure, case_file=str(path), command=command)
+        doubt = "It was interrupted, so it is not fully shrunk or confirmed."
+        if not interrupted:
+            _log.info("%s: saved %s; confirming it in a fresh process", self._bench.name, path)
+            with Runner(self._bench, self._backend) as fresh:
+                again = fresh.run(case)
+                confirmed = again.failure and fresh.investigate(again, stem).failure
+            doubt = "It did not fail again in a fresh process, so the bench is not deterministic."
+            if confirmed:
+                with Runner(self._bench, self._backend, traces=True) as traced:
+                    waves = stem.with_name(f"{stem.name}.fst")
+                    traced.run(case, waves)
+                failure, doubt = replace(confirmed, waves=str(waves)), ""
+        failure = replace(failure, message=f"{failure.message}\n{doubt}".strip())
+        write_atomically(stem.with_name(f"{stem.name}.txt"), failure.describe() + "\n")
+        return replace(found, case=case, failure=failure)
+
+
+def _size(case: Case) -> tuple[int, int]:
+    """Order failures by their values, then by how much of the environment they need."""
+    values = sum(data.size for call in case.calls for data in call.arguments.values())
+    resets = sum(call.reset_after_cycles is not None for call in case.calls)
+    timing = case.timing
+    needs = (timing.stall_probability > 0, timing.read_latency_cycles != 1, timing.scatter)
+    return values, resets + sum(needs) + case.random_state

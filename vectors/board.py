@@ -1,0 +1,98 @@
+"""Writes a vector set for a board: memory images in several forms, and the runners."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+
+import numpy as np
+
+from bittrue._files import check_writable, write_atomically
+from bittrue._templating import render
+from bittrue.errors import InputError
+from bittrue.vectors import manifest as manifests
+from bittrue.vectors.manifest import Manifest
+
+_MEMORY_FORMATS = (".hex", ".coe", ".mif")
+_C_SOURCES = ("runner.c", "platform.h", "platform_baremetal.c", "platform_uio.c", "Makefile")
+#: What runner.c leaves after each buffer as a guard, and aligns each to.
+_GUARD_BYTES = 128
+
+
+def memory_files(name: str, content: bytes, word_bytes: int) -> dict[str, bytes]:
+    """Return a raw vector `name.bin`, and its words for `$readmemh`, Vivado and Quartus."""
+    rows = np.frombuffer(content, np.uint8).reshape(-1, word_bytes)[:, ::-1]
+    words = re.findall(f".{{{2 * word_bytes}}}", rows.tobytes().hex())
+    texts = {
+        name + suffix: render(f"vectors/memory{suffix}.j2", words=words, bits=8 * word_bytes)
+        for suffix in _MEMORY_FORMATS
+        if words
+    }
+    return {f"{name}.bin": content} | {path: text.encode() for path, text in texts.items()}
+
+
+def c_files(manifest: Manifest, files: Mapping[str, bytes], runners: bool) -> dict[str, bytes]:
+    """Return the vectors as a C header and, with `runners`, the programs that play them."""
+    raw = [name for name in files if name.endswith(".bin")]
+    header = render(
+        "vectors/vectors.h.j2",
+        manifest=manifest,
+        arrays=[(name, _c_bytes(files[name])) for name in raw],
+        symbols={None: "0"} | {name: f"bt_data_{index}" for index, name in enumerate(raw)},
+        ports=[*manifest.bundles, *manifest.streams],
+        memory_bytes=max(
+            sum(-(-item.size_bytes // _GUARD_BYTES) + 1 for item in call.items) * _GUARD_BYTES
+            for call in manifest.calls
+        ),
+        guard_bytes=_GUARD_BYTES,
+        text=_c_string,
+        octets=lambda digits: _c_string(bytes.fromhex(digits)),
+    )
+    result = {"c/vectors.h": header.encode()}
+    if runners:
+        shipped = resources.files("bittrue.vectors.runners")
+        result |= {f"c/{name}": shipped.joinpath(name).read_bytes() for name in _C_SOURCES}
+        result["run_pynq.py"] = shipped.joinpath("run_pynq.py").read_bytes()
+    return result
+
+
+def write_set(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+    """Write a set over an earlier one. A file that the user made or edited is never replaced."""
+    check_writable(folder / manifests.NAME)
+    earlier = manifests.read(folder).files if (folder / manifests.NAME).exists() else {}
+
+    def is_ours(name: str) -> bool:
+        content = (folder / name).read_bytes() if (folder / name).is_file() else None
+        return content is not None and (
+            content == files.get(name) or manifests.sha256(content) == earlier.get(name)
+        )
+
+    for name in files:
+        if (folder / name).exists() and not is_ours(name):
+            raise InputError(
+                f"{folder / name} is not as an export left it, so nothing was written. "
+                "Move it away, or choose another folder with --out."
+            )
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    for name in earlier:
+        if name not in files and is_ours(name):
+            (folder / name).unlink()
+    checksums = {name: manifests.sha256(files[name]) for name in sorted(files)}
+    write_atomically(
+        folder / manifests.NAME, dataclasses.replace(manifest, files=checksums).to_json()
+    )
+
+
+def _c_bytes(content: bytes) -> str:
+    rows = (content[start : start + 24] for start in range(0, len(content), 24))
+    return ",\n".join(",".join(map(str, row)) for row in rows) or "0"
+
+
+def _c_string(text: str | bytes | None) -> str:
+    """Return a C literal. Anything unusual is in octal, which also rules out trigraphs."""
+    if text is None:
+        return "0"
+    content = text.encode(errors="replace") if isinstance(text, str) else text
+    return '"' + re.sub(rb"[^\w .-]", lambda found: b"\\%03o" % found[0][0], content).decode() + '"'

@@ -1,0 +1,122 @@
+"""The manifest of a vector set: what a host must do for each call. See docs/board.md."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from bittrue.errors import InputError
+
+NAME = "manifest.json"
+FORMAT = "bittrue-vectors"
+VERSION = 1
+_MAX_BYTES = 256 << 20
+
+Kind = Literal["buffer", "register", "send", "receive", "pin", "ram"]
+
+
+@dataclass(frozen=True)
+class Item:
+    """One argument of one call, in one direction."""
+
+    name: str
+    kind: Kind
+    size_bytes: int
+    element_bytes: int
+    #: The bits of an element that count, as hex in memory order.
+    mask: str
+    #: Files, relative to the set. A buffer without `input` starts as the complement of `expected`.
+    input: str | None
+    expected: str | None
+    #: The name under which a runner saves what it finds; None if there is nothing to check.
+    output: str | None
+    #: The stream, pin or RAM; or the AXI-Lite bundle that holds a register or a buffer's address.
+    port: str
+    offset: int = 0
+    #: The registers that a buffer's address takes, low word first.
+    address_words: int = 0
+
+
+@dataclass(frozen=True)
+class HostCall:
+    name: str
+    #: The case file, and the call's place in it.
+    case: str
+    index: int
+    #: Bundle, offset and value.
+    writes: Sequence[tuple[str, int, int]]
+    items: Sequence[Item]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    bench: str
+    top: str
+    rtl: str
+    control: str
+    #: The bundle whose register 0 starts a call; None for a free-running device or control pins.
+    control_port: str | None
+    bundles: Sequence[str]
+    streams: Sequence[str]
+    calls: Sequence[HostCall]
+    #: The SHA-256 of every other file.
+    files: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+    def to_json(self) -> str:
+        document = {"format": FORMAT, "version": VERSION, **dataclasses.asdict(self)}
+        return json.dumps(document, indent=1) + "\n"
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def read(folder: Path) -> Manifest:
+    """Read a set's manifest, without looking at its files."""
+    path = folder / NAME
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise InputError(f"it is over {_MAX_BYTES >> 20} MiB")
+        return _parse(json.loads(path.read_bytes()))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def load(folder: Path) -> Manifest:
+    """Read a set's manifest, and check its cases and raw vectors. The runners may be edited."""
+    manifest = read(folder)
+    for name, checksum in manifest.files.items():
+        if not name.endswith((".bin", ".npz")):
+            continue
+        if not (folder / name).is_file():
+            raise InputError(f"{folder / name} is missing from the vector set")
+        if sha256((folder / name).read_bytes()) != checksum:
+            raise InputError(f"{folder / name} is damaged: its checksum does not match")
+    return manifest
+
+
+def _parse(document: dict[str, Any]) -> Manifest:
+    if document.pop("format", None) != FORMAT:
+        raise InputError("this is not the manifest of a bittrue vector set")
+    if (version := document.pop("version")) > VERSION:
+        raise InputError(
+            f"its format version is {version}, and this bittrue reads up to {VERSION}. "
+            "Install a newer bittrue."
+        )
+    calls = [
+        HostCall(**call | {"items": [Item(**item) for item in call["items"]]})
+        for call in document.pop("calls")
+    ]
+    manifest = Manifest(calls=calls, **document)
+    outputs = (item.output for call in calls for item in call.items if item.output)
+    for name in (*manifest.files, *outputs, *(call.case for call in calls)):
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise InputError(f"it names a path outside its folder: {name}")
+    return manifest

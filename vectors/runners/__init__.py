@@ -1,0 +1,1 @@
+"""The programs that `bittrue export` copies beside its vectors. They run on the board."""
