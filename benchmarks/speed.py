@@ -6,6 +6,7 @@ Build and start-up are left out on both sides. Both check their output against t
 import argparse
 import json
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -115,7 +116,30 @@ def compare(work: Workload) -> bool:
     return ratio >= work.target
 
 
-BENCHMARKS = {"fast": lambda: compare(fast_frame()), "light": lambda: compare(light_kernel())}
+def fuzz_rate(bus_models: str, examples: int) -> float:
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch) / "report.json"
+        command = [sys.executable, "-m", "bittrue", "fuzz", "fast", "--json", report]
+        command += ["--examples", str(examples), "--bus-models", bus_models]
+        subprocess.run(command, cwd=scratch, check=True, capture_output=True)
+        rate = json.loads(report.read_text())["examples_per_second"]
+    print(f"  {bus_models:<16}{examples:>9,} examples {rate:8.1f} a second", flush=True)
+    return rate
+
+
+def fuzzing() -> bool:
+    print("Fuzzing FAST:", flush=True)
+    native = fuzz_rate("native", 3000)
+    ratio = native / fuzz_rate("cocotbext", 40)
+    print(f"  {ratio:.0f} times faster (targets: 100 a second, and 5 times)")
+    return native >= 100 and ratio >= 5
+
+
+BENCHMARKS = {
+    "fast": lambda: compare(fast_frame()),
+    "light": lambda: compare(light_kernel()),
+    "fuzz": fuzzing,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -4,7 +4,7 @@ import copy
 import inspect
 import os
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -61,13 +61,7 @@ class Bench:
         self.export = home / Path(export).expanduser()
         self.model, self.strategy = model, strategy
         self.name = name or (Path(caller).stem if caller else self.export.stem)
-        named = cases.items() if isinstance(cases, Mapping) else enumerate(cases, 1)
-        self._directed = {
-            key if isinstance(key, str) else f"case-{key}": [calls]
-            if isinstance(calls, Mapping)
-            else calls
-            for key, calls in named
-        }
+        self._directed = _named_sequences(cases)
         self._explain = explain
         self._options = Options.of(options)
         self._corpus = home / "corpus"
@@ -128,8 +122,28 @@ class Bench:
     def _guarded(self, function: Model, /, **arguments: Any) -> Any:
         try:
             return function(**arguments)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(f"{self.name}: the model failed: {describe_error(error)}") from error
+
+
+def _named_sequences(cases: Any) -> dict[str, Sequence[Values]]:
+    named = (
+        cases.items()
+        if isinstance(cases, Mapping)
+        else enumerate(cases, 1)
+        if isinstance(cases, Iterable)
+        else [(1, cases)]
+    )
+    sequences: dict[str, Sequence[Values]] = {}
+    for key, case in named:
+        calls = case if isinstance(case, list | tuple) else [case]
+        if not all(isinstance(call, Mapping) for call in calls):
+            raise InputError(
+                f"cases: {key!r} is not a dict of arguments or a list of them. "
+                "A single call is written cases=[{...}]"
+            )
+        sequences[key if isinstance(key, str) else f"case-{key}"] = calls
+    return sequences
 
 
 def describe_error(error: BaseException) -> str:

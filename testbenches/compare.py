@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bittrue.errors import InputError
 from bittrue.golden import fixed
-from bittrue.testbenches.elements import Data, Element, as_data
+from bittrue.testbenches.elements import Data, Element, as_data, parse_element
 from bittrue.testbenches.plan import Output
 
 # Wrong values beyond these are counted but not classified.
@@ -39,7 +39,8 @@ def compare(
     if inputs := [name for name in expected if name not in outputs]:
         raise InputError(f"the model returned `{inputs[0]}`, which is not an output of the device")
     mismatches: list[str] = []
-    compared, unchecked = 0, []
+    unchecked: list[str] = []
+    compared = 0
     wrong_values = hashlib.sha256()
     for name, output in outputs.items():
         got, known = as_data(actual[name]), len(mismatches)
@@ -48,7 +49,8 @@ def compare(
             wanted = as_data(expected[name])
             compared += wanted.size
             if difference := _difference(output.element, got, wanted):
-                mismatches.append(f"`{name}`: {difference}")
+                mismatches.append(f"`{name}`: {difference}{_type_hint(output)}")
+            unchecked += output.ignored
         elif name in expected:
             continue
         elif is_array and output.before is not None:
@@ -66,6 +68,16 @@ def compare(
                 repr(flat.tolist()).encode() if flat.dtype.hasobject else flat.tobytes()
             )
     return Comparison(compared, tuple(mismatches), tuple(unchecked), wrong_values.hexdigest())
+
+
+def _type_hint(output: Output) -> str:
+    """NumPy's default types are seldom what a device has in memory."""
+    guessed = parse_element(output.argument.c_type or "") is None
+    if not guessed or output.element.name not in ("int64", "float64"):
+        return ""
+    return (
+        f"\n  Its C type is unknown, and was taken as {output.element.name}. State it with types=."
+    )
 
 
 def _difference(element: Element, actual: Data, expected: Data) -> str | None:

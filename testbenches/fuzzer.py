@@ -15,6 +15,7 @@ from bittrue._cache import digest
 from bittrue._files import write_atomically
 from bittrue.errors import InputError, ToolError
 from bittrue.testbenches.bench import Bench, describe_error
+from bittrue.testbenches.elements import as_data
 from bittrue.testbenches.regression import case_seed, hypothesis_settings
 from bittrue.testbenches.report import BenchReport, CaseReport, merged
 from bittrue.testbenches.runner import Outcome, Runner, file_stem, replay_command
@@ -27,9 +28,11 @@ _log = logging.getLogger(__name__)
 
 # Hypothesis remembers every example of a run, so a long campaign is a series of runs.
 _BATCH_EXAMPLES = 2000
+_RETRY_EXAMPLES = 200
 _MOST_CALLS = 4
 # Where the first choice is the simplest, a failure shrinks towards it.
 _RARELY = st.sampled_from([False] * 7 + [True])
+_SOMETIMES = st.sampled_from([False] * 4 + [True])
 _MOSTLY = st.sampled_from([False] + [True] * 7)
 _STALLS = st.sampled_from([0.0, 0.25, 0.6])
 _LATENCIES: st.SearchStrategy[int | tuple[int, int]] = st.sampled_from([1, (1, 8), (1, 40), 69])
@@ -72,11 +75,9 @@ def _calls(draw: st.DrawFn, bench: Bench) -> Call:
 
 def _scenarios(bench: Bench) -> st.SearchStrategy[_Scenario]:
     one = _calls(bench)
-    sequences = st.lists(one, min_size=1, max_size=_MOST_CALLS)
-    # Lists alone would make most examples long ones.
-    calls = _RARELY.flatmap(
-        lambda several: sequences if several else st.lists(one, min_size=1, max_size=2)
-    )
+    several = st.lists(one, min_size=2, max_size=_MOST_CALLS)
+    single = one.map(lambda call: [call])
+    calls = _SOMETIMES.flatmap(lambda repeats: several if repeats else single)
     return st.builds(_Scenario, calls, _timings(), _SEEDS, _MOSTLY)
 
 
@@ -108,6 +109,7 @@ class Fuzzer:
         self._error: Exception | None = None
         self._examples = 0
         self._first_end = self._last_end = 0.0
+        self._seconds = math.inf
 
     def run(self, seed: int, examples: int | None, seconds: float | None) -> Findings:
         """Search until either limit. After Ctrl-C, the smallest failure so far is still saved."""
@@ -126,32 +128,41 @@ class Fuzzer:
         return Findings(report, self._examples, self._last_end - self._first_end, interrupted)
 
     def _search(self, runner: Runner, seed: int, examples: float, seconds: float) -> None:
+        self._seconds = seconds
+        with contextlib.suppress(_Stop):
+            while self._examples < examples and not self._smallest:
+                count = int(min(examples - self._examples, _BATCH_EXAMPLES))
+                self._explore(runner, case_seed(seed, str(self._examples)), count, math.inf)
+            # Shrinking can stick at a size that needs one alignment. A new, smaller start cannot.
+            ceiling = math.inf
+            while self._smallest and _size(self._smallest.case)[0] < ceiling:
+                ceiling = _size(self._smallest.case)[0]
+                self._explore(runner, case_seed(seed, f"below {ceiling}"), _RETRY_EXAMPLES, ceiling)
+
+    def _explore(self, runner: Runner, seed: int, count: int, ceiling: float) -> None:
+        """Run Hypothesis once, on the scenarios that have fewer values than `ceiling`."""
+
+        @hypothesis.seed(seed)
+        @hypothesis_settings(count, hypothesis.Phase.generate, hypothesis.Phase.shrink)
+        @hypothesis.given(_scenarios(self._bench))
         def attempt(scenario: _Scenario) -> None:
-            if self._examples and not self._smallest and self._last_end - self._first_end > seconds:
+            if not self._smallest and self._last_end - self._first_end > self._seconds:
                 raise _Stop
             try:
-                self._attempt(runner, scenario)
+                if ceiling == math.inf or _values(scenario.calls) < ceiling:
+                    self._attempt(runner, scenario)
             except (InputError, ToolError) as error:
                 # While shrinking, an input that the model refuses is just not a smaller failure.
                 if not self._smallest or isinstance(error, ToolError):
                     self._error = error
                     raise _Stop from None
 
-        phases = (hypothesis.Phase.generate, hypothesis.Phase.shrink)
-        with contextlib.suppress(_Stop):
-            while self._examples < examples and not self._smallest:
-                batch = hypothesis_settings(
-                    int(min(examples - self._examples, _BATCH_EXAMPLES)), *phases
-                )
-                seeded = hypothesis.seed(case_seed(seed, str(self._examples)))
-                try:
-                    seeded(batch(hypothesis.given(_scenarios(self._bench))(attempt)))()
-                except Exception as error:
-                    if not self._smallest:
-                        message = (
-                            f"{self._bench.name}: the strategy failed: {describe_error(error)}"
-                        )
-                        raise InputError(message) from error
+        try:
+            attempt()
+        except (Exception, SystemExit) as error:
+            if not self._smallest:
+                message = f"{self._bench.name}: the strategy failed: {describe_error(error)}"
+                raise InputError(message) from error
 
     def _attempt(self, runner: Runner, scenario: _Scenario) -> None:
         case = self._bench._case("fuzz", scenario.calls, scenario.timing, scenario.seed)
@@ -201,10 +212,13 @@ class Fuzzer:
         return replace(found, case=case, failure=failure)
 
 
+def _values(calls: Sequence[Call]) -> int:
+    return sum(as_data(value).size for call in calls for value in call.arguments.values())
+
+
 def _size(case: Case) -> tuple[int, int]:
     """Order failures by their values, then by how much of the environment they need."""
-    values = sum(data.size for call in case.calls for data in call.arguments.values())
     resets = sum(call.reset_after_cycles is not None for call in case.calls)
     timing = case.timing
     needs = (timing.stall_probability > 0, timing.read_latency_cycles != 1, timing.scatter)
-    return values, resets + sum(needs) + case.random_state
+    return _values(case.calls), resets + sum(needs) + case.random_state

@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 import sys
+from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 
@@ -55,15 +56,19 @@ def is_builtin(name: str) -> bool:
     return not name.lower().endswith(".py") and name.partition("-")[0] in builtin_names()
 
 
-def benches_in(namespace: dict[str, object]) -> list[Bench]:
-    """Return a module's `bench`, or its list `benches`."""
-    found = namespace.get("benches", [namespace.get("bench")])
-    if not isinstance(found, list | tuple) or not all(isinstance(item, Bench) for item in found):
-        return []
-    if len({bench.name for bench in found}) < len(found):
-        raise InputError("the benches of one file need different names; give each a name=")
-    for bench in found:
-        bench._siblings = found
+def benches_in(namespace: Mapping[str, object]) -> list[Bench]:
+    """Return every bench that a module holds, alone or in a list. None is left out unseen."""
+    found: dict[Bench, str] = {}
+    for variable, value in namespace.items():
+        is_list = isinstance(value, list | tuple)
+        for index, item in enumerate(value if isinstance(value, list | tuple) else [value], 1):
+            if isinstance(item, Bench):
+                found.setdefault(item, f"{variable}-{index}" if is_list else variable)
+    names = [bench.name for bench in found]
+    for bench, variable in found.items():
+        bench._siblings = list(found)
+        if names.count(bench.name) > 1:
+            bench.name = f"{bench.name}-{variable}"
     return list(found)
 
 
@@ -83,7 +88,7 @@ def _from_file(name: str) -> list[Bench]:
     except (Exception, SystemExit) as error:
         raise InputError(f"{name}: {describe_error(error)}") from error
     if not (found := benches_in(vars(module))):
-        raise InputError(f"{name} must define `bench = bittrue.Bench(...)`, or a list `benches`")
+        raise InputError(f"{name} must define `bench = bittrue.Bench(...)`")
     for bench in found:
         bench._command_name, bench._corpus = name, path.parent / "corpus"
     return found

@@ -1,6 +1,5 @@
 """The messages between a `Device` and its simulator process, and the socket that carries them."""
 
-import io
 import json
 import socket
 import struct
@@ -50,6 +49,8 @@ class CallRequest:
     timing: Timing
     seed: int
     index: int
+    #: A power-up to make first. Sending it along saves a round trip.
+    power_up: PowerUp | None = None
 
 
 @dataclass(frozen=True)
@@ -88,26 +89,28 @@ class Channel:
     def send(self, message: object) -> None:
         arrays: list[NDArray[Any]] = []
         tree = codec.encode(message, arrays)
-        body = io.BytesIO()
-        body.write(json.dumps([len(arrays), tree]).encode() + b"\n")
-        for array in arrays:
-            np.lib.format.write_array(body, array, allow_pickle=False)
-        self._connection.sendall(_LENGTH.pack(body.tell()))
-        self._connection.sendall(body.getbuffer())
+        layouts = [(np.lib.format.dtype_to_descr(array.dtype), array.shape) for array in arrays]
+        header = json.dumps([layouts, tree]).encode()
+        self._connection.sendall(b"".join([_LENGTH.pack(len(header)), header, *map(_raw, arrays)]))
 
     def receive(self) -> Any:
         """Return the next message. Raises EOFError once the other side has gone."""
-        body = io.BytesIO(self._read(_LENGTH.unpack(self._read(_LENGTH.size))[0]))
-        count, tree = json.loads(body.readline())
-        arrays = [np.lib.format.read_array(body, allow_pickle=False) for _ in range(count)]
+        (size,) = _LENGTH.unpack(self._fill(bytearray(_LENGTH.size)))
+        layouts, tree = json.loads(self._fill(bytearray(size)))
+        arrays = [np.empty(shape, np.lib.format.descr_to_dtype(descr)) for descr, shape in layouts]
+        for array in arrays:
+            self._fill(_raw(array))
         return codec.decode(tree, arrays, _CLASSES)
 
     def close(self) -> None:
         self._reader.close()
         self._connection.close()
 
-    def _read(self, size: int) -> bytes:
-        data = self._reader.read(size)
-        if len(data) < size:
+    def _fill(self, buffer: Any) -> Any:
+        if self._reader.readinto(buffer) < len(buffer):
             raise EOFError
-        return data
+        return buffer
+
+
+def _raw(array: NDArray[Any]) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data

@@ -22,6 +22,8 @@ class Options:
     types: Mapping[str, str] = field(default_factory=dict)
     #: AXI-Lite registers by argument: an offset, `(offset, bits)` or `(offset, bits, "out")`.
     registers: Mapping[str, Any] = field(default_factory=dict)
+    #: The m_axi port by pointer argument. One that has no address register starts at address 0.
+    ports: Mapping[str, str] = field(default_factory=dict)
     #: Where TLAST and TUSER go, by stream argument.
     framing: Mapping[str, str] = field(default_factory=dict)
     #: Fixed buffer addresses, by pointer argument.
@@ -30,22 +32,44 @@ class Options:
     warmup: int = 0
     #: Zero beats that follow a free-running device's input, to push its results out.
     flush: int = 0
+    #: `random`, or `zero` as in an FPGA that has just been configured.
+    initial_state: str = "random"
+    #: A call is over when the device has been silent for this long.
+    settle_cycles: int = 64
     #: A call that moves no data for this long has hung.
     watchdog_cycles: int = 100_000
     #: A call that takes longer has hung. The default grows with the arguments' size.
     max_cycles: int | None = None
 
     def __post_init__(self) -> None:
-        counts = {"warmup": 0, "flush": 0, "watchdog_cycles": 1, "max_cycles": 1}
+        counts = {
+            "warmup": 0,
+            "flush": 0,
+            "settle_cycles": 0,
+            "watchdog_cycles": 1,
+            "max_cycles": 1,
+        }
         for name, least in counts.items():
             value = getattr(self, name)
             if value is None and name == "max_cycles":
                 continue
             if not isinstance(value, int) or not least <= value < 2**62:
                 raise InputError(f"{name} must be an integer of at least {least}, not {value!r}")
-        for name in ("types", "registers", "framing", "addresses"):
-            if not isinstance(getattr(self, name), Mapping):
-                raise InputError(f"{name} must be a dict by argument name")
+        for name in ("top", "clock", "reset"):
+            if not isinstance(getattr(self, name), str | None):
+                raise InputError(f"{name} must be a name, not {getattr(self, name)!r}")
+        if self.initial_state not in ("random", "zero"):
+            raise InputError(f"initial_state is 'random' or 'zero', not {self.initial_state!r}")
+        kinds = {"types": str, "registers": object, "ports": str, "framing": str, "addresses": int}
+        for name, kind in kinds.items():
+            table = getattr(self, name)
+            if not isinstance(table, Mapping) or not all(isinstance(key, str) for key in table):
+                raise InputError(f"{name} must be a dict by argument name, not {table!r}")
+            for key, value in table.items():
+                if not isinstance(value, kind):
+                    raise InputError(
+                        f"{name}: `{key}` needs a Python {kind.__name__}, not {value!r}"
+                    )
         for name, framing in self.framing.items():
             if framing not in FRAMINGS:
                 raise InputError(

@@ -35,9 +35,12 @@ class Output:
     before: Bytes | None = None
     framing: str = "none"
     frame: Frame | None = None
+    #: Side signals of its stream that nothing checks.
+    ignored: tuple[str, ...] = ()
 
     def decode(self, payload: Bytes) -> Any:
-        whole = np.pad(payload.ravel(), (0, -payload.size % self.size_bytes))
+        missing = -payload.size % self.size_bytes
+        whole = np.pad(payload.ravel(), (0, missing)) if missing else payload
         values = self.element.decode(whole.reshape(-1, self.size_bytes), self.like)
         if self.like is not None and values.size == self.like.size:
             return values.reshape(self.like.shape)[()]
@@ -152,14 +155,12 @@ class _Planner:
         value &= (1 << way.bits) - 1
         if way.kind == "pin":
             self.plan.pins[way.where] = value
-            if way.valid is not None:
-                self.plan.pins[str(way.valid)] = 1
             return
         words = self.plan.registers.setdefault(way.where, {})
         for index in range(-(-way.bits // 32)):
             words[way.offset + 4 * index] = value >> 32 * index & 0xFFFFFFFF
         if way.valid is not None:
-            words[int(way.valid)] = 1
+            words[way.valid] = 1
 
     def _encode(self, argument: Argument, element: Element, data: Data, size_bytes: int) -> Bytes:
         self.plan.size_bytes += data.size * size_bytes
@@ -223,7 +224,8 @@ class _Planner:
         return element, element.storage_bytes if packed else word_bytes
 
     def _load(self, argument: Argument, way: Binding, data: Data, rows: Bytes) -> None:
-        if way.kind == "stream":
+        is_level = way.kind == "stream" and self._export.holds(way.where)
+        if way.kind == "stream" and (not is_level or len(rows) == 1):
             frame = self._frame(argument, way, data, rows.shape[1])
             self.plan.streams[way.where] = to_beats(self._export.interfaces[way.where], rows, frame)
         elif way.kind == "ram":
@@ -254,6 +256,9 @@ class _Planner:
         argument, way, like = output.argument, output.way, output.like
         if way is None or way.kind != "stream":
             return output
+        pins = self._export.interfaces[way.where].pins
+        wide = [role for role in ("TUSER", "TID", "TDEST") if role in pins and pins[role].bits > 1]
+        output = replace(output, ignored=tuple(pins[role].name for role in wide))
         if self._export.interfaces[way.where].protocol == "ap_vld" and (
             like is None or not like.ndim
         ):
@@ -274,7 +279,7 @@ def _blank(like: Data) -> Data:
 
 
 def _is_pointer(export: Export, argument: Argument, data: Data) -> bool:
-    if any(other.memory_port for other in export.arguments):
+    if export.knows_pointers or argument.memory_port:
         return argument.memory_port is not None
     way = argument.way_in
     holds_address = way is not None and way.kind in ("register", "pin") and way.bits >= 16

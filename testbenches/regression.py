@@ -71,7 +71,7 @@ def draw_calls(bench: Bench, count: int, seed: int) -> list[Values]:
 
     try:
         collect()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"{bench.name}: the strategy failed: {describe_error(error)}") from error
     return drawn
 

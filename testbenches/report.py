@@ -15,6 +15,7 @@ class Failure:
     message: str
     #: Of `bus timing`, `initial state` and `an earlier call`. None if it was not rerun.
     depends_on: tuple[str, ...] | None = None
+    passes_from_zero: bool = False
     case_file: str | None = None
     picture: str | None = None
     waves: str | None = None
@@ -25,6 +26,8 @@ class Failure:
         lines = [f"{self.kind} in call {self.call_index + 1}: {self.message}"]
         if self.depends_on:
             lines.append(f"The result depends on {' and on '.join(self.depends_on)}.")
+            if self.passes_from_zero:
+                lines.append("It passes if all state starts at zero, as just after configuration.")
         elif self.depends_on is not None:
             lines.append(
                 "Reruns gave the same wrong result, so the logic or the model is at fault."

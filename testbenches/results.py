@@ -1,6 +1,5 @@
 """What one call gave: outputs, cycles, and where each port's cycles went."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -127,12 +126,15 @@ def total_traffic(calls: Iterable[Mapping[str, PortTraffic]]) -> dict[str, PortT
     total: dict[str, PortTraffic] = {}
     for ports in calls:
         for name, port in ports.items():
-            so_far = total.get(name, PortTraffic())
-            total[name] = PortTraffic(_add(so_far.read, port.read), _add(so_far.write, port.write))
+            if so_far := total.get(name):
+                port = PortTraffic(_add(so_far.read, port.read), _add(so_far.write, port.write))
+            total[name] = port
     return total
 
 
 def _add(a: Traffic, b: Traffic) -> Traffic:
+    if b.idle_cycles == b.cycles and a.idle_cycles == a.cycles:
+        return Traffic(idle_cycles=a.idle_cycles + b.idle_cycles)
     bursts_a, bursts_b = sum(a.bursts.values()), sum(b.bursts.values())
     latency_sum = a.latency_mean_cycles * bursts_a + b.latency_mean_cycles * bursts_b
     outstanding_sum = a.outstanding_mean * a.cycles + b.outstanding_mean * b.cycles
@@ -143,7 +145,7 @@ def _add(a: Traffic, b: Traffic) -> Traffic:
         idle_cycles=a.idle_cycles + b.idle_cycles,
         throttled_cycles=a.throttled_cycles + b.throttled_cycles,
         bytes=a.bytes + b.bytes,
-        bursts=dict(sorted((Counter(a.bursts) + Counter(b.bursts)).items())),
+        bursts={**a.bursts, **{k: n + a.bursts.get(k, 0) for k, n in b.bursts.items()}},
         errors=a.errors + b.errors,
         latency_min_cycles=min((t.latency_min_cycles for t in (a, b) if t.bursts), default=0),
         latency_mean_cycles=latency_sum / max(bursts_a + bursts_b, 1),

@@ -93,7 +93,9 @@ class Runner:
         failure = replace(failure, command=command)
         if failure.kind == "mismatch":
             _log.info("%s: rerunning %s to find the cause", self.bench.name, case.name)
-            failure = replace(failure, depends_on=self._causes(outcome))
+            causes, calls = self._causes(outcome), range(failure.call_index + 1)
+            from_zero = "initial state" in causes and self._play(case, calls, None)[1] is None
+            failure = replace(failure, depends_on=causes, passes_from_zero=from_zero)
             call, actual = case.calls[failure.call_index], outcome.verdicts[-1].result.outputs
             failure = explained(self.bench, call, actual, failure, stem)
         return replace(outcome, failure=failure)
@@ -155,7 +157,7 @@ def explained(bench: Bench, call: Call, actual: Values, failure: Failure, stem: 
     try:
         text, picture = bench._explain(call.arguments, call.expected or {}, actual)
         content = None if picture is None else encode_png(picture)
-    except Exception as error:  # The mismatch matters more than its explanation.
+    except (Exception, SystemExit) as error:  # The mismatch matters more than its explanation.
         text, content = f"(explain failed: {describe_error(error)})", None
     path = stem.with_name(f"{stem.name}.png")
     if content:

@@ -5,7 +5,7 @@ import shutil
 import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cocotb_tools.config
@@ -22,6 +22,7 @@ from bittrue.testbenches.toolchain import builds, tools
 BUS_MODELS = ("native", "cocotbext")
 SIMULATORS = ("verilator", "icarus")
 _WAVES = "waves.fst"
+_LOST_ROM = re.compile(r"^.*\$readmem.*(not found|Unable to open).*$", re.M)
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Simulator:
         self._process: SimulatorProcess | None = None
         self._waves: Path | None = None
         self._powered = False
+        self._deferred: messages.PowerUp | None = None
         tools.verilator()
         library = None
         with ThreadPoolExecutor() as pool:
@@ -74,7 +76,9 @@ class Simulator:
         """Start the device from a state drawn from `seed`, or with None from all zeros."""
         self.power_down()
         # Verilator takes a positive 31-bit seed.
-        state_seed = 0 if seed is None else int(digest([str(seed)]), 16) % (2**31 - 1) + 1
+        zeroed = seed is None or self._setup.options.initial_state == "zero"
+        state_seed = 0 if zeroed else int(digest([str(seed)]), 16) % (2**31 - 1) + 1
+        is_new = self._process is None
         if self._process is None:
             top = builds.HOST_TOP if self.backend.is_native else self.export.top
             command = self._command(state_seed)
@@ -82,15 +86,19 @@ class Simulator:
             self._finalizer = weakref.finalize(self, self._process.close)
         self._process.on_progress = self.on_progress
         self._powered, self._waves = True, waves
-        self._process.ask(messages.PowerUp(state_seed, _WAVES if waves else None))
-        if lost := re.search(
-            r"^.*\$readmem.*(not found|Unable to open).*$", self._process.log(), re.M
-        ):
+        self._deferred = messages.PowerUp(state_seed, _WAVES if waves else None)
+        if not is_new and not waves:
+            return
+        message, self._deferred = self._deferred, None
+        self._process.ask(message)
+        if lost := _LOST_ROM.search(self._process.log()):
+            self._end_process()
             raise InputError(f"{self.export.origin}: a ROM file is missing: {lost[0]}")
 
     def call(self, request: messages.CallRequest) -> messages.Verdict:
         assert self._process is not None and self._powered
-        return self._process.ask(request)
+        power_up, self._deferred = self._deferred, None
+        return self._process.ask(replace(request, power_up=power_up))
 
     def power_down(self) -> None:
         """End the device's life, and deliver its waveform."""
@@ -99,7 +107,7 @@ class Simulator:
             return
         self._powered = False
         try:
-            if process.alive and self.backend.is_native:
+            if process.alive and waves and self.backend.is_native:
                 process.ask(messages.PowerDown())
             elif process.alive and waves:
                 process.finish()

@@ -12,7 +12,7 @@ from bittrue.testbenches.exports.model import Argument, Export
 from bittrue.testbenches.options import Options
 
 _SIZE_NAME = re.compile(
-    r"(.*_)?(n|num|len|length|size|count|dim|rows?|cols?|width|height)(_.*)?", re.I
+    r"(.*_)?(n|num|\w*len|length|size|count|dim|rows?|cols?|width|height)(_.*)?", re.I
 )
 _LONGEST = 16
 
@@ -49,7 +49,7 @@ def _python_name(argument: Argument) -> str:
 
 
 def _may_point(export: Export, argument: Argument) -> bool:
-    if any(other.memory_port for other in export.arguments):
+    if export.knows_pointers or argument.memory_port:
         return argument.memory_port is not None
     ports = export.having("m_axi")
     widths = {

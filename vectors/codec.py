@@ -16,6 +16,8 @@ from bittrue.golden import fixed
 
 def encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
     """Return `value` as JSON data, having appended the arrays in it to `arrays`."""
+    if type(value) is int and abs(value) < 2**53:
+        return value  # By far the commonest
     if isinstance(value, fixed.Array):
         return {"fixed": [str(value.format), encode(np.asarray(value.raw), arrays)]}
     if isinstance(value, np.ndarray) and value.dtype.hasobject:
@@ -26,7 +28,7 @@ def encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
     if value is None or isinstance(value, bool | str):
         return value
     if isinstance(value, int):
-        return value if abs(value) < 2**53 else {"int": hex(value)}
+        return {"int": hex(value)}
     if isinstance(value, float):
         return value if np.isfinite(value) else {"float": str(value)}
     if isinstance(value, list):

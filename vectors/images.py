@@ -115,7 +115,7 @@ def _quiet_libraries() -> Iterator[None]:
 def _to_grey(pixels: NDArray[Any], path: Path, min_side: int, max_side: int) -> NDArray[np.uint8]:
     if pixels.dtype != np.uint8:
         kind = "float" if pixels.dtype.kind == "f" else f"{8 * pixels.dtype.itemsize}-bit"
-        raise InputError(f"it is a {kind} image ({pixels.dtype}); convert it to uint8")
+        raise InputError(f"its samples are {kind} ({pixels.dtype}); convert them to uint8")
     if pixels.ndim != 2 and (pixels.ndim != 3 or not 1 <= pixels.shape[2] <= 4):
         raise InputError(f"its shape is {pixels.shape}, not (height, width) with up to 4 channels")
     _check_size(pixels.shape[1], pixels.shape[0], min_side, max_side)

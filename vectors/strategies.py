@@ -1,5 +1,7 @@
 """Hypothesis strategies that aim at the edges where hardware goes wrong."""
 
+import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,65 +22,89 @@ _SEEDS = st.integers(0, 2**32 - 1)
 _Size = int | st.SearchStrategy[int]
 
 
-@st.composite
-def sizes(draw: st.DrawFn, low: int, high: int, multiples: Sequence[int] = _MULTIPLES) -> int:
+def sizes(low: int, high: int, multiples: Sequence[int] = _MULTIPLES) -> st.SearchStrategy[int]:
     """An integer from `low` to `high`, often on a multiple or one away from it."""
-    size = draw(st.integers(low, high))
-    multiple = draw(st.sampled_from([1, 1, 1, *multiples]))
-    near = round(size / multiple) * multiple + draw(st.sampled_from([0, -1, 1])) * (multiple > 1)
-    return near if low <= near <= high else size
+    return _sizes(low, high, tuple(multiples))
+
+
+# Making a strategy costs more than drawing from it, so the parts are made once.
+@functools.lru_cache(maxsize=256)
+def _sizes(low: int, high: int, multiples: tuple[int, ...]) -> st.SearchStrategy[int]:
+    snaps = [(1, 0)] * 9 + [(multiple, step) for multiple in multiples for step in (0, -1, 1)]
+
+    def snapped(drawn: tuple[int, tuple[int, int]]) -> int:
+        size, (multiple, step) = drawn
+        near = round(size / multiple) * multiple + step
+        return near if low <= near <= high else size
+
+    return st.tuples(st.integers(low, high), st.sampled_from(snaps)).map(snapped)
+
+
+_THRESHOLDS = st.sampled_from([*range(41), *[0, 1, 20, 127, 128, 254, 255] * 3, *range(41, 256, 9)])
+_WIDTHS, _HEIGHTS = sizes(7, 72), sizes(7, 24)
+_OFFSETS = st.integers(0, 2**16)
+_LEVELS, _PALETTES = st.integers(0, 255), st.integers(0, 5)
+# Anywhere, or counted from either edge. Each is taken modulo the image's size.
+_PLACES = st.sampled_from([*range(72), *[0, 2, 3, -4, -3, -1] * 8])
+_ARC_SHAPES = st.sampled_from([(start, length) for length in (9, 8, 10) for start in range(16)])
+# How far past the threshold the arc lies, in which direction, and where a twin of it is centred.
+_ARC_LOOKS = st.sampled_from(
+    [
+        (excess, sign, twin)
+        for twin in ((0, 0), (0, 0), (0, 0), (1, 0), (0, 1), (1, 1))
+        for excess in (1, 0, 255)
+        for sign in (1, -1)
+    ]
+)
+_ARCS = st.lists(st.tuples(_PLACES, _PLACES, _ARC_SHAPES, _ARC_LOOKS), max_size=3)
 
 
 def thresholds() -> st.SearchStrategy[int]:
     """A FAST threshold: usually low enough to give corners, sometimes where 8 bits wrap."""
-    return (
-        st.integers(0, 40) | st.sampled_from([0, 1, 20, 127, 128, 254, 255]) | st.integers(0, 255)
-    )
+    return _THRESHOLDS
 
 
-@st.composite
 def images(
-    draw: st.DrawFn, threshold: int = 20, width: _Size | None = None, height: _Size | None = None
-) -> NDArray[np.uint8]:
+    threshold: int = 20, width: _Size = _WIDTHS, height: _Size = _HEIGHTS
+) -> st.SearchStrategy[NDArray[np.uint8]]:
     """A uint8 image that is hard for a FAST detector with this threshold.
 
     The background is flat, noise, or noise over levels that differ by about the threshold, which
     ties many scores. Arcs of 8, 9 and 10 pixels are drawn on it, starting anywhere on the ring, at
     the threshold or one past it, in the interior and on the borders.
     """
-    width = _size(draw, sizes(7, 72) if width is None else width)
-    height = _size(draw, sizes(7, 24) if height is None else height)
-    level = draw(st.integers(0, 255))
-    steps = (0, threshold + 1, -threshold - 1, threshold, -threshold)
-    near_threshold = np.clip(level + np.array(steps), 0, 255)
-    palettes = [[level], near_threshold[:3], near_threshold, range(256), [0, 255], [0, 0, 0, 255]]
-    palette = np.array(draw(st.sampled_from(palettes)), np.uint8)
-    image = palette[_noise(draw(_SEEDS), (height, width)) % np.uint64(len(palette))]
+    return _cached_images(threshold, width, height)
 
-    def places(size: int) -> st.SearchStrategy[int]:
-        return st.integers(0, size - 1) | st.sampled_from([3, 2, 0, size - 4, size - 3, size - 1])
 
-    arcs = st.tuples(
-        places(width),
-        places(height),
-        st.integers(0, 15),
-        st.sampled_from([9, 8, 10, 16]),
-        st.sampled_from([threshold + 1, threshold, 255]),
-        st.sampled_from([1, -1]),
-        st.sampled_from([(0, 0), (1, 0), (0, 1), (1, 1)]),
-    )
-    for x, y, start, length, contrast, sign, (twin_x, twin_y) in draw(st.lists(arcs, max_size=4)):
+@st.composite
+def _images(draw: st.DrawFn, threshold: int, widths: _Size, heights: _Size) -> NDArray[np.uint8]:
+    # Hypothesis shrinks by moving an amount from one integer to the next. With each size followed
+    # by its offset into the noise, that crops the image from the left and from the top.
+    width, left = _size(draw, widths), draw(_OFFSETS)
+    height, top, level = _size(draw, heights), draw(_OFFSETS), draw(_LEVELS)
+
+    def grey(offset: int) -> int:
+        return min(max(level + offset, 0), 255)
+
+    near = [grey(step) for step in (0, threshold + 1, -threshold - 1, threshold, -threshold)]
+    palettes = ([level], near[:3], near, range(256), [0, 255], [0, 0, 0, 255])
+    palette = np.array(palettes[draw(_PALETTES)], np.uint8)
+    image = palette[_noise(draw(_SEEDS), (height, width), (top, left)) % np.uint64(len(palette))]
+
+    for x, y, (start, length), (excess, sign, (twin_x, twin_y)) in draw(_ARCS):
         # The same arc around a neighbour gives the two the same score.
-        centres = [(x, y), (x + twin_x, y + twin_y)]
+        centres = [(x % width, y % height), (x % width + twin_x, y % height + twin_y)]
         ring = [(k, cx + dx, cy + dy) for cx, cy in centres for k, (dx, dy) in enumerate(_RING)]
-        flat = [(px, py, level) for px, py in centres + [(px, py) for _, px, py in ring]]
-        lit = min(max(level + sign * contrast, 0), 255)
-        for px, py, value in flat + [
-            (px, py, lit) for k, px, py in ring if (k - start) % 16 < length
-        ]:
+        pixels = dict.fromkeys([*centres, *(point[1:] for point in ring)], level)
+        lit = grey(sign * (threshold + excess))
+        pixels |= {(px, py): lit for k, px, py in ring if (k - start) % 16 < length}
+        for (px, py), value in pixels.items():
             if 0 <= px < width and 0 <= py < height:
                 image[py, px] = value
     return image
+
+
+_cached_images = functools.lru_cache(maxsize=512)(_images)
 
 
 @st.composite
@@ -139,10 +165,12 @@ def _size(draw: st.DrawFn, size: _Size) -> int:
     return draw(size) if isinstance(size, st.SearchStrategy) else int(size)
 
 
-def _noise(seed: int, shape: tuple[int, ...]) -> NDArray[np.uint64]:
+def _noise(seed: int, shape: tuple[int, ...], origin: Sequence[int] = ()) -> NDArray[np.uint64]:
     """Hash each element's coordinates, so that the content stays while the shape shrinks."""
     state: Any = np.full((1, *shape), seed, np.uint64)
-    for coordinate in (*np.indices(shape, np.uint64, sparse=True), np.uint64(0)):
+    axes: Any = (*np.indices(shape, np.uint64, sparse=True), np.uint64(0))
+    for axis, start in itertools.zip_longest(axes, origin, fillvalue=0):
+        coordinate = np.add(axis, np.uint64(start))
         state = (state + coordinate + np.uint64(0x9E3779B97F4A7C15)) * np.uint64(0xBF58476D1CE4E5B9)
         state ^= state >> np.uint64(29)
     return state.reshape(shape)

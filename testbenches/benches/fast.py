@@ -57,13 +57,15 @@ def call(
     return {"src": image, "width": width, "height": height, **settings}
 
 
+_MODES = st.sampled_from(
+    [(nms, reads) for reads in (MAX_OUTSTANDING, 1, 2) for nms in (True, False)]
+)
+
+
 @st.composite
 def calls(draw: st.DrawFn) -> Values:
     threshold = draw(strategies.thresholds())
-    image = draw(strategies.images(threshold))
-    return call(
-        image, threshold, draw(st.booleans()), draw(st.sampled_from([MAX_OUTSTANDING, 1, 2]))
-    )
+    return call(draw(strategies.images(threshold)), threshold, *draw(_MODES))
 
 
 def directed() -> dict[str, Directed]:

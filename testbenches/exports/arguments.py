@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from bittrue.errors import InputError
 from bittrue.testbenches.exports.metadata import Parameter
 from bittrue.testbenches.exports.model import RETURN, Argument, Binding, Interface
 
@@ -12,10 +13,16 @@ def join_arguments(
     ways_out: Mapping[str, Binding],
     interfaces: Mapping[str, Interface],
     parameters: Sequence[Parameter],
+    stated_ports: Mapping[str, str],
 ) -> tuple[Argument, ...]:
     """Return the arguments in the C function's order, then those that only the RTL shows."""
     rest = _from_rtl(ways_in, ways_out)
     memories = {name.lower(): name for name, port in interfaces.items() if port.protocol == "m_axi"}
+    if unknown := [port for port in stated_ports.values() if port.lower() not in memories]:
+        raise InputError(f"ports: {unknown[0]} is not one of {', '.join(memories.values())}")
+    listed = {parameter.name for parameter in parameters}
+    stated = (Parameter(name, None, frozenset([port])) for name, port in stated_ports.items())
+    parameters = [*parameters, *(parameter for parameter in stated if parameter.name not in listed)]
     joined = []
     for parameter in parameters:
         ports = [memories[name.lower()] for name in parameter.rtl_names if name.lower() in memories]

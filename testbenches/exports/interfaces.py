@@ -21,7 +21,8 @@ _STREAM_SUFFIXES: Sequence[tuple[Protocol, Mapping[str, str]]] = (
 )
 # Outputs that are no argument.
 _STATUS = (
-    r"interrupt|ap_(idle|ready|done|local_block|local_deadlock)|event_\w+|stall_(start|done)_\w+"
+    r"interrupt|ap_(idle|ready|done|local_block|local_deadlock)"
+    r"|event_(start|done)|stall_(start|done)_\w+"
 )
 
 
@@ -106,6 +107,8 @@ class Ports:
 
     def _claim_streams(self) -> None:
         for name, pins in self._groups(_AXIS_ROLES, re.I).items():
+            if not pins.keys() & {"TVALID", "TREADY"}:
+                continue  # A scalar such as `first_tid`
             if missing := [role for role in ("TDATA", "TVALID", "TREADY") if role not in pins]:
                 raise InputError(f"{name} lacks the AXI-Stream signals {', '.join(missing)}")
             self._add_stream(name, "axis", pins)
@@ -115,7 +118,7 @@ class Ports:
                     pins = {role: self._free[name + suffix] for role, suffix in suffixes.items()}
                     self._add_stream(name, protocol, pins)
         for name, found in self._groups("ap_vld").items():
-            if name in self._free and not found["ap_vld"].is_input:
+            if name in self._free:
                 pins = {"TDATA": self._free[name], "TVALID": found["ap_vld"]}
                 self._add_stream(name, "ap_vld", pins)
 
@@ -129,12 +132,10 @@ class Ports:
 
     def _claim_scalars(self) -> None:
         for name, pin in self._free.items():
-            stem, _, handshake = name.rpartition("_ap_")
-            if stem in self._free and handshake in ("vld", "ack"):
-                if handshake == "ack" and pin.is_input:
+            if name.endswith("_ap_ack") and name.removesuffix("_ap_ack") in self._free:
+                if pin.is_input:
                     self.tied_high += (name,)
             elif pin.is_input:
-                valid = f"{name}_ap_vld" if f"{name}_ap_vld" in self._free else None
-                self.ways_in[name] = Binding("pin", name, pin.bits, valid=valid)
+                self.ways_in[name] = Binding("pin", name, pin.bits)
             elif not re.fullmatch(_STATUS, name):
                 self.ways_out[name] = Binding("pin", name, pin.bits)

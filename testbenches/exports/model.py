@@ -5,6 +5,7 @@ import keyword
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from bittrue.errors import InputError
@@ -65,8 +66,8 @@ class Binding:
     offset: int = 0
     #: Elements in a `window`.
     depth: int = 0
-    #: The register whose bit 0, or the pin whose level, marks the value as valid.
-    valid: int | str | None = None
+    #: The register whose bit 0 marks the value as valid.
+    valid: int | None = None
 
 
 @dataclass(frozen=True)
@@ -80,14 +81,14 @@ class Argument:
     #: export does not tell; then an array passed for a register or a pin makes it a pointer.
     memory_port: str | None = None
 
-    @property
+    @cached_property
     def aliases(self) -> set[str]:
         """The tool renames `in` to `in_r` or `in_V`. Python cannot spell `in`, so `in_` works."""
         names = {self.name, self.rtl_name, re.sub(r"(_V_data_V|_V_V|_V|_r)$", "", self.rtl_name)}
         return names | {f"{name}_" for name in names if keyword.iskeyword(name)}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Export:
     """RTL, and what was read from it."""
 
@@ -109,9 +110,15 @@ class Export:
     #: The interface that starts a call: an AXI-Lite bundle, or the `ap_ctrl` pins.
     control_interface: str | None
     arguments: tuple[Argument, ...]
+    #: Whether a report told which arguments are pointers.
+    knows_pointers: bool
 
     def having(self, *protocols: str) -> list[Interface]:
         return [port for port in self.interfaces.values() if port.protocol in protocols]
+
+    def holds(self, stream: str) -> bool:
+        """Whether an input is one value that stays valid for a whole call: ap_vld under control."""
+        return self.interfaces[stream].protocol == "ap_vld" and self.control != "ap_ctrl_none"
 
     def argument(self, name: str) -> Argument:
         found = [argument for argument in self.arguments if argument.name == name]
@@ -121,6 +128,8 @@ class Export:
         names = [argument.name for argument in self.arguments]
         close = difflib.get_close_matches(str(name), names, n=1)
         hint = f" Did you mean `{close[0]}`?" if close else ""
+        if not close and self.having("m_axi") and not self.knows_pointers:
+            hint = " A pointer without an address register is stated with ports=."
         raise InputError(
             f"{self.top} has no argument `{name}`; it has {', '.join(names) or 'none'}.{hint}"
         )

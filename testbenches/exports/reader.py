@@ -19,6 +19,9 @@ from bittrue.testbenches.exports.verilog import Design, VerilogSyntaxError, elab
 from bittrue.testbenches.options import Options
 
 _READMEM = re.compile(r'^((?:(?!//).)*?\$readmem[hb]\s*\(\s*")([^"\n]*)', re.M)
+# Vitis gives these neither a reset nor an initial value, and relies on the FPGA to start them at 0.
+# A random 1 would end a correct design's first loop early.
+_RELIES_ON_ZERO = re.compile(r"^(reg\s+ap_loop_exit_ready_pp\d+_iter\d+_reg);", re.M)
 
 
 def read_export(path: str | os.PathLike[str], options: Options) -> Export:
@@ -36,13 +39,7 @@ def read_export(path: str | os.PathLike[str], options: Options) -> Export:
 
 
 def _read(files: Files, options: Options) -> Export:
-    # The simulator runs beside the ROM files, wherever the tool that wrote the RTL kept them.
-    verilog = {
-        _safe_name(name): _READMEM.sub(
-            lambda found: found[1] + PureWindowsPath(found[2]).name, text
-        )
-        for name, text in files.verilog.items()
-    }
+    verilog = {_safe_name(name): _adapted(text) for name, text in files.verilog.items()}
     signature = read_signature(files.reports)
     folder, design = _elaborated(verilog, files.roms, options.top, signature.top)
     texts = [verilog[name] for name in design.sources]
@@ -63,6 +60,9 @@ def _read(files: Files, options: Options) -> Export:
         control, chained = pins.name, "continue" in pins.pins
 
     parameters = signature.parameters if signature.top in (None, design.top) else ()
+    arguments = join_arguments(
+        ports.ways_in, ports.ways_out, ports.interfaces, parameters, options.ports
+    )
     return Export(
         origin=files.origin,
         folder=str(folder),
@@ -76,8 +76,15 @@ def _read(files: Files, options: Options) -> Export:
         interfaces=ports.interfaces,
         control="ap_ctrl_chain" if chained else "ap_ctrl_hs" if control else "ap_ctrl_none",
         control_interface=control,
-        arguments=join_arguments(ports.ways_in, ports.ways_out, ports.interfaces, parameters),
+        arguments=arguments,
+        knows_pointers=any(argument.memory_port and argument.c_type for argument in arguments),
     )
+
+
+def _adapted(source: str) -> str:
+    # The simulator runs beside the ROM files, wherever the tool that wrote the RTL kept them.
+    source = _READMEM.sub(lambda found: found[1] + PureWindowsPath(found[2]).name, source)
+    return _RELIES_ON_ZERO.sub(r"\1 = 1'b0;", source)
 
 
 def _elaborated(

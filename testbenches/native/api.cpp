@@ -8,7 +8,6 @@ using namespace bittrue;
 namespace {
 
 struct Session : Harness {
-    Signals staged;    // The signals of the next port
     std::string text;  // Backs the last string returned
 };
 
@@ -16,14 +15,17 @@ const char* keep(Session* session, std::string text) {
     return (session->text = std::move(text)).c_str();
 }
 
-std::unique_ptr<Port> make_port(Session& s, const std::string& kind, const char* name, bool drives) {
-    if (kind == "axi_read") return std::make_unique<AxiRead>(s.context, name, drives, s.staged);
-    if (kind == "axi_write") return std::make_unique<AxiWrite>(s.context, name, drives, s.staged);
-    if (kind == "axi_lite") return std::make_unique<AxiLite>(s.context, name, drives, s.staged);
-    if (kind == "source") return std::make_unique<Source>(s.context, name, drives, s.staged);
-    if (kind == "ram") return std::make_unique<Ram>(s.context, name, s.staged);
-    if (kind == "control") return std::make_unique<ControlPins>(s.context, name, s.staged);
-    auto sink = std::make_unique<Sink>(s.context, name, drives, s.staged, kind == "axi_sink");
+std::unique_ptr<Port> make_port(Session& s, const std::string& kind, const char* name, bool drives,
+                                Signals& signals) {
+    if (kind == "axi_read") return std::make_unique<AxiRead>(s.context, name, drives, signals);
+    if (kind == "axi_write") return std::make_unique<AxiWrite>(s.context, name, drives, signals);
+    if (kind == "axi_lite") return std::make_unique<AxiLite>(s.context, name, drives, signals);
+    if (kind == "source" || kind == "level") {
+        return std::make_unique<Source>(s.context, name, drives, signals, kind == "level");
+    }
+    if (kind == "ram") return std::make_unique<Ram>(s.context, name, signals);
+    if (kind == "control") return std::make_unique<ControlPins>(s.context, name, signals);
+    auto sink = std::make_unique<Sink>(s.context, name, drives, signals, kind == "axi_sink");
     s.sinks.push_back(sink.get());
     return sink;
 }
@@ -33,12 +35,16 @@ std::unique_ptr<Port> make_port(Session& s, const std::string& kind, const char*
 EXPORT Session* bt_open() { return new Session; }
 EXPORT void bt_close(Session* s) { delete s; }
 
-EXPORT void bt_stage(Session* s, const char* role, void* storage, u64 bits) {
-    s->staged[role] = Signal(storage, bits);
-}
-EXPORT Port* bt_add_port(Session* s, const char* kind, const char* name, u64 drives) {
-    s->ports.push_back(make_port(*s, kind, name, drives));
-    s->staged.clear();
+// `layout` is "role index bits ..." for each of the port's signals, whose value is at pins[index].
+EXPORT Port* bt_add_port(Session* s, const char* kind, const char* name, u64 drives, const char* layout,
+                         void** pins) {
+    Signals signals;
+    char role[32];
+    for (int index, bits, used; std::sscanf(layout, "%31s %d %d%n", role, &index, &bits, &used) == 3;) {
+        signals[role] = Signal(pins[index], bits);
+        layout += used;
+    }
+    s->ports.push_back(make_port(*s, kind, name, drives, signals));
     return s->ports.back().get();
 }
 EXPORT void bt_add_reset(Session* s, void* storage, u64 active_high) {

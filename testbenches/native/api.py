@@ -39,7 +39,7 @@ class _Timing(ctypes.Structure):
 
 # The result, then the arguments: p is a pointer, s a string, u a 64-bit integer and v nothing.
 _SIGNATURES = {
-    "open": "p", "close": "vp", "stage": "vpspu", "add_port": "ppssu", "add_reset": "vppu",
+    "open": "p", "close": "vp", "add_port": "ppssusp", "add_reset": "vppu",
     "reset": "vpuu", "prepare": "vppuuu", "map": "vpssupu", "allow_access": "vpu",
     "begin_call": "vp", "end_call": "sp", "check_at_done": "vp", "submit": "vppu",
     "send": "vppuu", "expect": "vpuuu", "received_size": "up", "received": "pp", "attach": "vppu",
@@ -98,13 +98,10 @@ class Harness:
         self.tick: Callable[[], int] = functools.partial(self._c["tick"], self._handle)
         for name, active_high in export.resets.items():
             self._call("add_reset", storage[name], active_high)
-        for interface in export.interfaces.values():
-            for kind in _kinds(interface):
-                for role, pin in interface.pins.items():
-                    self._call("stage", role.encode(), storage[pin.name], pin.bits)
-                drives = drives_axi or not interface.is_axi
-                port = self._call("add_port", kind, interface.name.encode(), drives)
-                self._ports[interface.name] = port
+        pins = (ctypes.c_void_p * len(export.pins))(*(storage.get(pin.name) for pin in export.pins))
+        for interface, kind, layout in _ports(export):
+            drives, name = drives_axi or not interface.is_axi, interface.name
+            self._ports[name] = self._call("add_port", kind, name.encode(), drives, layout, pins)
 
     def close(self) -> None:
         self._call("close")
@@ -217,12 +214,24 @@ class Harness:
         return DeviceError(self._call("fault_kind").decode(), self._call("fault").decode())
 
 
-def _kinds(interface: Interface) -> list[bytes]:
+@functools.lru_cache(maxsize=8)
+def _ports(export: Export) -> list[tuple[Interface, bytes, bytes]]:
+    """Return each native port's interface, kind and layout. Every power-up needs them."""
+    indices = {pin.name: index for index, pin in enumerate(export.pins)}
+    ports = []
+    for interface in export.interfaces.values():
+        roles = (f"{role} {indices[pin.name]} {pin.bits}" for role, pin in interface.pins.items())
+        layout = " ".join(roles).encode()
+        ports += [(interface, kind, layout) for kind in _kinds(export, interface)]
+    return ports
+
+
+def _kinds(export: Export, interface: Interface) -> list[bytes]:
     if interface.protocol == "m_axi":
         halves = {"ARVALID": b"axi_read", "AWVALID": b"axi_write"}
         return [kind for role, kind in halves.items() if role in interface.pins]
     if interface.is_source:
-        return [b"source"]
+        return [b"level" if export.holds(interface.name) else b"source"]
     kinds = {
         "s_axilite": b"axi_lite",
         "ap_memory": b"ram",

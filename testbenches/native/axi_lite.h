@@ -40,9 +40,10 @@ class AxiLite final : public Port {
         reads_ += ar - read;
         if (!drives_) return;
 
-        if (aw) aw_.valid.set(0);
-        if (w) w_.valid.set(0);
-        if (ar) ar_.valid.set(0);
+        // A device that reads these after their handshake must not find them still there.
+        if (aw) aw_.valid.set(0), context_.random.scramble(signals_["AWADDR"]);
+        if (w) w_.valid.set(0), context_.random.scramble(signals_["WDATA"]);
+        if (ar) ar_.valid.set(0), read_address_.set(context_.random.next());
         if (active_ && (written || read)) complete();
         if (!active_ && next_ != end_) {
             active_ = true;

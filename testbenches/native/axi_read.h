@@ -101,7 +101,8 @@ class AxiRead final : public Port {
         if (!burst || stalls_.now()) {
             r_.valid.set(0);
             // A device that samples without RVALID must not find the last word still there.
-            if (had_data) context_.random.scramble(data_);
+            if (!had_data) return;
+            for (Signal* signal : {&data_, &last_, &id_, &response_}) context_.random.scramble(*signal);
             return;
         }
         r_.valid.set_bit(true);

@@ -19,10 +19,9 @@ class ControlPins final : public Port {
 
     void tick() override {
         continue_.set(0);
-        if (running_ && ready_.high()) start_.set(0);
+        if (ready_.present() ? ready_.high() : done_.high()) start_.set(0);
         if (running_ && done_.high()) {
             for (auto& [output, copy] : latches_) std::memcpy(copy, output.data(), output.bytes());
-            start_.set(0);
             continue_.set(1);
             running_ = false;
             context_.progress();
@@ -39,7 +38,11 @@ class ControlPins final : public Port {
         start_.set(0);
         continue_.set(0);
     }
-    bool awaited() const override { return requested_ || running_; }
+    bool awaited() const override { return requested_ || running_ || start_.high(); }
+
+    std::string state() const override {
+        return !running_ && start_.high() ? "ap_done came, but ap_ready stays low" : "";
+    }
 
   private:
     Signal start_, ready_, done_, continue_;

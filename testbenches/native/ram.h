@@ -46,6 +46,9 @@ class Ram final : public Port {
 
     void write(const Side& side) {
         u64 address = side.address.get();
+        if (!context_.may_access) {
+            return context_.violate("idle-traffic", name, "a word is written outside a call");
+        }
         if (address >= count_) {
             return context_.trespass(name, format("word %" PRIu64 " is written, but the array has %"
                                                   PRIu64 " words", address, count_));

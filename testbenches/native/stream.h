@@ -37,8 +37,9 @@ class Stream : public Port {
 
 class Source final : public Stream {
   public:
-    Source(Context& context, const std::string& name, bool drives, Signals& signals)
-        : Stream(context, name, drives, signals), stalls_(context) {}
+    // Without a READY each beat is a pulse, unless the source `holds` it until the next call.
+    Source(Context& context, const std::string& name, bool drives, Signals& signals, bool holds)
+        : Stream(context, name, drives, signals), stalls_(context), holds_(holds) {}
 
     // The first `required` beats must be taken. The rest only flush the device's pipeline.
     void send(const uint8_t* beats, u64 count, u64 required) {
@@ -46,10 +47,11 @@ class Source final : public Stream {
         count_ = count;
         required_ = required;
         sent_ = 0;
+        if (holds_) withdraw();
     }
 
     void tick() override {
-        bool offered = channel_.valid.high(), taken = channel_.fires();
+        bool offered = channel_.valid.high() && streaming(), taken = offered && channel_.ready.get(1);
         if (context_.measuring) {
             traffic_.count(taken            ? Traffic::kData
                            : offered        ? Traffic::kDevice
@@ -59,14 +61,13 @@ class Source final : public Stream {
             if (taken) traffic_.bytes += kept_bytes();
         }
         if (taken) ++sent_, context_.progress();
-        if (!drives_ || (offered && !taken)) return;
-        bool offers = sent_ < count_ && !stalls_.now();
-        channel_.valid.set(offers);
-        if (offers) {
+        if (!drives_ || (offered && !taken) || (holds_ && sent_)) return;
+        if (streaming() && !stalls_.now()) {
+            channel_.valid.set(1);
             const uint8_t* field = beats_ + sent_ * beat_size_;
             for (Signal& signal : payload_) signal.set_bytes(field), field += signal.bytes();
         } else if (offered) {
-            context_.random.scramble(payload_[0]);
+            withdraw();
         }
     }
 
@@ -91,11 +92,17 @@ class Source final : public Stream {
     std::string counters() const override { return traffic_.json("read"); }
 
   private:
+    void withdraw() {
+        channel_.valid.set(0);
+        for (Signal& signal : payload_) context_.random.scramble(signal);
+    }
+
     std::string progress() const {
         return format("%" PRIu64 " of %" PRIu64 " input beats taken", sent_, count_);
     }
 
     Stalls stalls_;
+    bool holds_;
     const uint8_t* beats_ = nullptr;
     u64 count_ = 0, required_ = 0, sent_ = 0;
 };
@@ -119,7 +126,7 @@ class Sink final : public Stream {
     void tick() override {
         bool offered = channel_.valid.high();
         // An idle HLS pipeline may leave ap_vld high, so without a READY only a call's cycles count.
-        bool taken = axi_ ? channel_.check() : offered && channel_.ready.get(context_.measuring);
+        bool taken = axi_ ? channel_.check() : offered && channel_.ready.get(context_.may_access);
         if (context_.measuring) {
             traffic_.count(taken         ? Traffic::kData
                            : offered     ? Traffic::kMemory

@@ -22,8 +22,6 @@ from bittrue.vectors.timing import Timing
 
 _START, _DONE, _CONTINUE = 1 << 0, 1 << 1, 1 << 4
 _RESET_CYCLES = 16
-# After done, the device is watched for this long, in case it is not.
-_QUIET_CYCLES = 32
 # A free-running device has no done, so its warm-up ends with a longer silence.
 _DRAIN_CYCLES = 2000
 # The default limit on a call that keeps moving data: a base, and so much for each argument byte.
@@ -81,20 +79,23 @@ class Caller:
         await self._await_streams()
         cycles, ports = self._harness.end_call()
         self._harness.allow_access(self._runs_freely)
-        await self._engine.wait(Goal.QUIET, _QUIET_CYCLES)
-        if self._export.control == "ap_ctrl_chain" and self._export.control_interface != "ap_ctrl":
-            await self._write(str(self._export.control_interface), [(0, _CONTINUE)])
         return Finished(plan, cycles, ports, began)
 
     async def collect(self, call: Finished) -> Result:
+        # A host reads registers as soon as it sees done, so they must be right by then.
+        outputs = (
+            {} if self._runs_freely else await self._fetch_all(call.plan, "register", "window")
+        )
+        await self._engine.wait(Goal.QUIET, self._options.settle_cycles)
+        if self._export.control == "ap_ctrl_chain" and self._export.control_interface != "ap_ctrl":
+            await self._write(str(self._export.control_interface), [(0, _CONTINUE)])
         buffers = {buffer.name: buffer.content for buffer in call.plan.buffers}
-        outputs = {}
         for name, output in call.plan.outputs.items():
             if output.way is None:
                 outputs[name] = output.decode(buffers[name])
             elif output.way.kind == "ram":
                 outputs[name] = output.decode(call.plan.rams[output.way.where])
-            else:
+            elif name not in outputs:
                 outputs[name] = await self._fetch(output, output.way)
         aliases = {
             alias: name for name in outputs for alias in call.plan.outputs[name].argument.aliases
@@ -148,7 +149,10 @@ class Caller:
     def _open_streams(self, plan: Plan) -> None:
         flush = self._options.flush
         for name, beats in plan.streams.items():
-            stream, required = self._export.interfaces[name], len(beats)
+            stream, required = (
+                self._export.interfaces[name],
+                len(beats) * (not self._export.holds(name)),
+            )
             if flush:
                 zeros = np.zeros(flush * stream.data.bytes, np.uint8)
                 beats += to_beats(stream, zeros, Frame("packet", 1, zeros.size))
@@ -158,7 +162,9 @@ class Caller:
                 continue
             stream = self._export.interfaces[output.way.where]
             if output.frame is None:
-                self._engine.expect(stream, 0, MAX_ARGUMENT_BYTES, pauses=False)
+                # With no done to wait for, a scalar's first write ends the call.
+                size = stream.data.bytes * self._runs_freely
+                self._engine.expect(stream, size, MAX_ARGUMENT_BYTES, pauses=False)
                 continue
             size = output.frame.rows * output.frame.kept_row_bytes(stream)
             size += self._stale_beats.get(stream.name, 0) * stream.data.bytes
@@ -192,6 +198,13 @@ class Caller:
 
     # ---- After the call ----
 
+    async def _fetch_all(self, plan: Plan, *kinds: str) -> dict[str, Any]:
+        return {
+            name: await self._fetch(output, output.way)
+            for name, output in plan.outputs.items()
+            if output.way and output.way.kind in kinds
+        }
+
     async def _fetch(self, output: Output, way: Binding) -> Any:
         if way.kind == "window":
             assert output.before is not None
@@ -208,10 +221,7 @@ class Caller:
             payload = (await self._read(way.where, way.offset, output.size_bytes))[
                 : output.size_bytes
             ]
-            if (
-                way.valid is not None
-                and not (await self._read(way.where, int(way.valid), 1))[0] & 1
-            ):
+            if way.valid is not None and not (await self._read(way.where, way.valid, 1))[0] & 1:
                 payload = payload[:0]
         # A scalar that the device never wrote keeps its value; without one it is an empty array.
         if not payload.size and output.before is not None:

@@ -3,6 +3,7 @@
 HostSequence -> CallDriver -> OutputMonitor -> Scoreboard -> the parent process
 """
 
+import gc
 import os
 import socket
 import threading
@@ -67,24 +68,30 @@ class CallDriver(pyuvm.uvm_driver):
         self._engine: Engine | None = None
 
     async def run_phase(self) -> None:
-        caller: Any = None
         while True:
             request = await self.seq_item_port.get_next_item()
             message = request.message
             with request.catching():
-                if isinstance(message, messages.CallRequest):
-                    request.caller = caller
-                    request.finished = await caller.drive(
+                if not isinstance(message, messages.CallRequest):
+                    await self._switch(message)
+                else:
+                    if message.power_up:
+                        await self._switch(message.power_up)
+                    request.caller = self._caller
+                    request.finished = await self._caller.drive(
                         message.call, message.timing, message.seed, message.index
                     )
-                elif isinstance(message, messages.PowerUp):
-                    self._engine = self._new_engine(message)
-                    caller = Caller(self._engine, self._setup.options)
-                    await caller.power_up()
-                elif self._engine:
-                    self._engine.close()
             self.driven.write(request)
             self.seq_item_port.item_done()
+
+    async def _switch(self, power: messages.PowerUp | messages.PowerDown) -> None:
+        if self._engine:
+            self._engine.close()
+            self._engine = None
+        if isinstance(power, messages.PowerUp):
+            self._engine = self._new_engine(power)
+            self._caller = Caller(self._engine, self._setup.options)
+            await self._caller.power_up()
 
     def _new_engine(self, power_up: messages.PowerUp) -> Engine:
         setup, channel = self._setup, self.cdb_get("channel")
@@ -173,4 +180,5 @@ def _die_with_parent() -> None:
 @cocotb.test()
 async def serve(dut: Any) -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
+    gc.freeze()  # Otherwise every collection walks all that was imported.
     await pyuvm.uvm_root().run_test(HostTest)

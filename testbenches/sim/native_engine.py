@@ -2,6 +2,7 @@
 
 import time
 
+from cocotb.simtime import convert
 from cocotb.triggers import Timer
 
 from bittrue.testbenches.exports.model import Export
@@ -19,6 +20,7 @@ class NativeEngine(Engine):
         self, export: Export, harness: str, device: str, state_seed: int, waves: str | None
     ) -> None:
         super().__init__(export)
+        self._steps_per_cycle = convert(CLOCK_PERIOD_NS, "ns", to="step")
         self._device = DeviceModel(device, export, state_seed, waves)
         self.harness = Harness(harness, export, self._device.storage, drives_axi=True)
 
@@ -30,7 +32,7 @@ class NativeEngine(Engine):
             if time.perf_counter() - began < _SLICE_SECONDS / 2:
                 slice_cycles *= 2
             # cocotb's time follows the device's.
-            await Timer((self.harness.cycle - began_cycle) * CLOCK_PERIOD_NS, "ns")
+            await Timer((self.harness.cycle - began_cycle) * self._steps_per_cycle, "step")
             if status == Status.RUNNING:
                 self.on_progress(self.harness.cycle)
         if status == Status.FAULTED:

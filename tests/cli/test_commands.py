@@ -57,7 +57,7 @@ def test_run_takes_every_setting(tmp_path, camera):
     ("arguments", "words"),
     [
         ("run fast absent.png", "cannot read absent.png"),
-        ("run fast deep.npy", "deep.npy: it is a 16-bit image"),
+        ("run fast deep.npy", "deep.npy: its samples are 16-bit"),
         ("run fast ok.npy --out ok.npy", "is the input image"),
         ("run fast ok.npy --out map.txt", "must end in .npy, .csv or .png"),
         ("run fast ok.npy --json ok.npy/r.json", "is not a folder"),

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 from hypothesis import strategies as st
-from support import GAIN, GAIN_BENCH, HANDSHAKES, edited, gain_call
+from support import GAIN, GAIN_BENCH, HANDSHAKES, PIXELS, cli, edited, gain_call
 
 import bittrue
 from bittrue.golden import fixed
@@ -37,7 +37,7 @@ def test_the_example_runs_under_plain_pytest(tmp_path):
     ("bug", "verdict"),
     [
         ("reg [63:0] never_set; assign m_axi_gmem_WDATA = fifo[head[1:0]] ^ never_set;",
-         "The result depends on initial state."),
+         "The result depends on initial state.\nIt passes if all state starts at zero"),
         ("reg [63:0] stale = 0; always @(posedge ap_clk) if (ap_done) stale <= 1;"
          "assign m_axi_gmem_WDATA = fifo[head[1:0]] ^ stale;",
          "The result depends on an earlier call."),
@@ -132,6 +132,7 @@ def test_a_model_with_state_is_made_anew_for_each_power_up(tmp_path):
     ("model", "words"),
     [
         (lambda **_: 1 / 0, r"the model failed: ZeroDivisionError: .*test_bench.py, line \d+"),
+        (lambda **_: sys.exit(0), "the model failed: SystemExit"),
         (lambda src: {}, "unexpected keyword argument"),
         (lambda **_: [1], "must return a dict of outputs by argument name, not a list"),
         (lambda **_: {"out": 1}, "in what the model returned: gain has no argument `out`"),
@@ -156,3 +157,38 @@ def test_corner_differences_are_counted_and_drawn():
     assert [centres[2][3], centres[12][1], centres[5][5], centres[9][9]] == [
         [255, 40, 40], [60, 140, 255], [255, 220, 0], [0, 0, 0],
     ]  # fmt: skip
+
+
+def test_no_bench_in_a_file_is_passed_over(tmp_path):
+    (tmp_path / "two.py").write_text(
+        f"import bittrue\nTEST_SIZE = 1\ncases = [dict(src=[1], factor=1, n=1)]\n"
+        f"bench = bittrue.Bench({str(GAIN)!r}, lambda **_: dict(dst=[1]), cases=cases)\n"
+        f"other = bittrue.Bench({str(GAIN)!r}, lambda **_: dict(dst=[2]), cases=cases)\n"
+    )
+    assert "two-other: case-1/ideal" in cli("sim", "two.py", cwd=tmp_path, status=1)
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "two.py"], capture_output=True, text=True
+    )
+    assert "1 failed, 1 passed" in done.stdout
+
+
+def test_side_signals_that_nothing_checks_are_listed(tmp_path):
+    export = edited(
+        tmp_path, PIXELS, ("input out_r_TREADY", "input out_r_TREADY, output [3:0] out_r_TID")
+    )
+    (tmp_path / "b.py").write_text(
+        f"import bittrue\nbench = bittrue.Bench({str(export)!r}, lambda in_: dict(out=[0xFFFFFE]), "
+        "cases=[dict(in_=[1])])"
+    )
+    assert "Not compared: out_r_TID" in cli("sim", "b.py", cwd=tmp_path)
+
+
+def test_a_type_guessed_from_the_model_is_named_in_a_mismatch(tmp_path):
+    bare = edited(tmp_path, GAIN / "syn" / "verilog")
+    cases = [{"src": np.ones(4, np.int16), "factor": 1024, "n": 4}]
+    assert "was taken as int64" in failure(bare, lambda **_: {"dst": np.ones(4, int)}, cases)
+
+
+def test_one_call_given_as_the_cases_is_explained():
+    with pytest.raises(bittrue.InputError, match=r"A single call is written cases=\[\{"):
+        bittrue.Bench(GAIN, scale, cases=gain_call())

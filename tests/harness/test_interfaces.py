@@ -171,3 +171,81 @@ def test_a_bad_forced_address_is_refused(addresses, words):
         pytest.raises(bittrue.InputError, match=words),
     ):
         dut.call(**gain_call())
+
+
+def device(tmp_path, ports, body):
+    """Write a small device with a clock and a reset."""
+    (tmp_path / "rtl").mkdir()
+    text = f"module top(input ap_clk, input ap_rst, {ports});\n{body}\nendmodule\n"
+    (tmp_path / "rtl" / "top.v").write_text(text)
+    return tmp_path / "rtl"
+
+
+CONTROL = "input ap_start, output ap_done, output ap_ready"
+
+
+def test_a_ram_write_after_done_is_a_violation(tmp_path):
+    late = ("wire moves = state == MOVE", "wire moves = state == IDLE && i == 5 || state == MOVE")
+    export = edited(tmp_path, HANDSHAKES, late, ("reg [7:0] i;", "reg [7:0] i = 0;"))
+    assert "log_r: a word is written outside a call" in str(fault_of(export, handshake_call()))
+
+
+def test_registers_are_read_as_soon_as_done_is_seen(tmp_path):
+    late = (
+        "result <= sum - 6 * bias;\n    end",
+        "result <= 0;\n    end\n    age <= {age[38:0], start};\n    if (age[39]) result <= 1;",
+    )
+    export = edited(
+        tmp_path, REGISTERS, late, ("reg [31:0] sum;", "reg [31:0] sum; reg [39:0] age;")
+    )
+    with bittrue.simulate(export, types=REGISTER_TYPES, timing="ideal") as dut:
+        assert dut.call(**register_call())["return"] == 0
+
+
+def test_a_register_address_does_not_outlive_its_handshake(tmp_path):
+    export = edited(tmp_path, GAIN, ("case (address)", "case (AWADDR)"))
+    assert fault_of(export, gain_call(), timing="ideal").kind == "hang"
+
+
+def test_an_input_is_noise_until_its_ap_vld(tmp_path):
+    export = edited(tmp_path, HANDSHAKES, (" && offset_ap_vld;", ";"))
+    with bittrue.simulate(export) as dut:
+        results = {int(dut.call(**handshake_call(1))["return"]) for _ in range(30)}
+    assert 1111 in results and len(results) > 1
+
+
+def test_done_without_ready_is_a_hang(tmp_path):
+    export = device(tmp_path, CONTROL, "assign {ap_done, ap_ready} = 2'b10;")
+    assert "ap_done came, but ap_ready stays low" in str(fault_of(export, {}))
+
+
+def test_a_free_running_device_gets_one_pulse_for_each_value(tmp_path):
+    ports = "input [7:0] x, input x_ap_vld, output reg [7:0] sum, output reg sum_ap_vld"
+    body = (
+        "always @(posedge ap_clk) {sum, sum_ap_vld} <= ap_rst ? 0 : {sum + x * x_ap_vld, x_ap_vld};"
+    )
+    with bittrue.simulate(device(tmp_path, ports, body)) as dut:
+        assert [dut.call(x=x)["sum"] for x in (1, [2, 3, 4])] == [1, 10]
+
+
+def test_a_deep_free_running_pipeline_can_be_given_time_to_settle(tmp_path):
+    body = "reg [799:0] line; always @(posedge ap_clk) {y, line} <= {line, first_tid};"
+    ports = "input [7:0] first_tid, output reg [7:0] y, output event_count"
+    export = device(tmp_path, ports, body + " assign event_count = 1;")
+    with bittrue.simulate(export, settle_cycles=110) as dut:
+        assert dut.call(first_tid=77).outputs == {"y": 77, "event_count": 1}
+
+
+def test_the_register_that_vitis_leaves_to_the_fpga_starts_at_zero(tmp_path):
+    body = (
+        "reg    ap_loop_exit_ready_pp0_iter1_reg;\nreg [31:0] other;\n"
+        "assign {ap_done, ap_ready, y} = {ap_start, ap_start, other, ap_loop_exit_ready_pp0_iter1_reg};"
+    )
+    export = device(tmp_path, f"{CONTROL}, output [32:0] y", body)
+
+    def first(**options):
+        with bittrue.simulate(export, **options) as dut:
+            return int(dut.call()["y"])
+
+    assert all(y and y % 2 == 0 for y in (first(seed=seed) for seed in range(6)))
+    assert first(initial_state="zero") == 0

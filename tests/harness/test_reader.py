@@ -147,6 +147,10 @@ def test_a_pointer_with_no_address_register_starts_at_zero(tmp_path):
                     (".base(src)", ".base(64'b0)"))  # fmt: skip
     with bittrue.simulate(export) as dut:
         assert dut.call(src=[1.5], dst=[0], factor=2, n=1)["dst"].tolist() == [3]
+    (export / "solution1_data.json").unlink()
+    raw = np.array([7], np.int16)
+    with bittrue.simulate(export, ports={"src": "m_axi_gmem"}) as dut:
+        assert dut.call(src=raw, dst=raw, factor=2048, n=1)["dst"].tolist() == [14]
 
 
 def test_a_rom_path_from_another_machine_is_found_beside_the_verilog(tmp_path):

@@ -37,7 +37,7 @@ def show(console: Console, report: Report, cases: bool = True) -> None:
         show_bandwidth(console, bench.ports)
         if bench.unchecked:
             console.print(
-                f"Not compared, since the model omits them: {', '.join(bench.unchecked)}",
+                f"Not compared: {', '.join(bench.unchecked)}",
                 style="yellow",
             )
     for bench in report.benches:

@@ -1,0 +1,205 @@
+"""Exported vectors through the C and PYNQ runners, on Verilated RTL behind a non-coherent cache."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import fake_board
+import pytest
+from fake_board import Board, compile_c
+from support import GAIN, GAIN_BENCH, PIXELS, REGISTERS, ROOT, cli, edited
+
+from bittrue.testbenches.benches import fast
+
+STREAM_BENCH = f"""
+import numpy as np, bittrue
+from bittrue.vectors.strategies import sizes, tensors
+calls = tensors(np.uint8, sizes(1, 200)).map(lambda data: dict(in_=data))
+bench = bittrue.Bench({str(PIXELS)!r}, lambda in_: dict(out=~in_), calls)
+"""
+REGISTER_BENCH = f"""
+import numpy as np, bittrue
+def model(in_, gain, total, bias):
+    out = in_.astype(np.int16) - bias
+    return {{"out": out, "echo": -gain, "total": total + int(in_.sum()), "return": int(out.sum())}}
+pixels = np.arange(6, dtype=np.uint8)
+cases = [dict(in_=pixels * k, gain=k / 2, total=-(k << 35), bias=50) for k in (1, 40)]
+types = {{"gain": "float", "echo": "float", "total": "long long", "return": "int"}}
+bench = bittrue.Bench({str(REGISTERS)!r}, model, cases=cases, types=types)
+"""
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fast") / "set"
+    cli("export", "fast", "--out", folder, cwd=folder.parent)
+    return folder
+
+
+@pytest.fixture
+def vectors(exported, tmp_path):
+    return shutil.copytree(exported, tmp_path / "set")
+
+
+@pytest.fixture(params=["c", "pynq"])
+def play(request, capfd):
+    """Runs a set on some RTL. Returns the status, the console, and what `compare` reads."""
+
+    def run(export, folder):
+        if request.param == "pynq":
+            return *fake_board.run_pynq(Board(export), folder), folder / "outputs"
+        status, console = fake_board.run_c(Board(export), folder, capfd)
+        # As a terminal program saves it, after an earlier run's output.
+        with Path("console.log").open("a", newline="\r\n") as log:
+            log.write("".join(f"[12:00:01] {line}\n" for line in console.splitlines()))
+        return status, console, Path("console.log")
+
+    return run
+
+
+def test_good_rtl_passes(play, vectors, tmp_path):
+    status, console, outputs = play(fast.export(), vectors)
+    calls = len(json.loads((vectors / "manifest.json").read_text())["calls"])
+    assert status == 0
+    assert re.search(
+        rf"PASS: {calls} of {calls} calls passed; \d+ bytes in \d+ us, [1-9]\d* kB/s", console
+    )
+    assert "PASS" in cli("compare", vectors, outputs, cwd=tmp_path)
+
+
+def test_a_planted_bug_fails_and_compare_shows_the_simulations_diff(play, vectors, tmp_path):
+    export = edited(tmp_path, fast.export(), ("threshold, nms}", "threshold - 8'd1, nms}"))
+    status, console, outputs = play(export, vectors)
+    assert status == 1
+    first = re.search(
+        r"-nms-1: MISMATCH in dst, first at element (\d+) .*expected 0x00, got 0x13", console
+    )
+    compared = cli("compare", vectors, outputs, "--json", "r.json", cwd=tmp_path, status=1)
+    y, x = divmod(int(first[1]), 131)
+    assert f"First wrong pixel: x={x}, y={y}, score 19 instead of 0" in compared
+
+    (tmp_path / "b.py").write_text(
+        f"from bittrue.testbenches.benches import fast\nbench = fast.bench(folder={str(export)!r})"
+    )
+    cli("replay", vectors, "--bench", "b.py", "--json", "s.json", cwd=tmp_path, status=1)
+    board, simulated = (
+        json.loads((tmp_path / name).read_text())["benches"][0]["cases"][0]["failure"]
+        for name in ("r.json", "s.json")
+    )
+    assert board["message"] == simulated["message"]
+    assert (tmp_path / board["picture"]).read_bytes() == (
+        tmp_path / simulated["picture"]
+    ).read_bytes()
+
+
+def test_a_hang_times_out_and_an_earlier_runs_outputs_do_not_hide_it(play, vectors, tmp_path):
+    assert play(fast.export(), vectors)[0] == 0
+    never_flushes = ("in_valid_i && completes : filled_q != 0;", "in_valid_i && completes : 1'b0;")
+    status, console, outputs = play(edited(tmp_path, fast.export(), never_flushes), vectors)
+    assert status == 1
+    assert "TIMEOUT waiting for s_axi_control" in console
+    assert "was not saved: the runner stopped" in cli(
+        "compare", vectors, outputs, cwd=tmp_path, status=1
+    )
+
+
+def test_a_write_past_the_buffer_is_seen_on_the_board(play, vectors, tmp_path):
+    whole_last_word = ("assign w_strb_o = final_beat ?", "assign w_strb_o = 1'b0 ?")
+    status, console, outputs = play(edited(tmp_path, fast.export(), whole_last_word), vectors)
+    assert status == 1
+    assert "MISMATCH in dst: 56 bytes were written, not 49" in console
+    assert "out_of_bounds" in cli("compare", vectors, outputs, cwd=tmp_path, status=1)
+
+
+@pytest.mark.parametrize("step", ["flush", "invalidate"])
+def test_a_runner_without_its_cache_step_fails(play, vectors, step):
+    for name, call in (
+        ("c/runner.c", f"bt_{step}(data, room(item));"),
+        ("run_pynq.py", f"data.{step}()"),
+    ):
+        text = (vectors / name).read_text()
+        assert call in text
+        (vectors / name).write_text(
+            text.replace(call, "(void)0;" if name.endswith(".c") else "pass")
+        )
+    status, console, _ = play(fast.export(), vectors)
+    assert status == 1
+    assert "MISMATCH" in console
+
+
+@pytest.mark.parametrize(
+    ("text", "export"),
+    [(STREAM_BENCH, PIXELS), (REGISTER_BENCH, REGISTERS), (None, GAIN)],
+    ids=["streams", "registers", "fixed-point"],
+)
+def test_a_users_bench_reaches_the_board(play, tmp_path, text, export):
+    bench = tmp_path / "mine.py" if text else GAIN_BENCH
+    if text:
+        bench.write_text(text)
+    cli("export", bench, "--out", "set", cwd=tmp_path)
+    status, console, outputs = play(export, tmp_path / "set")
+    assert status == 0, console
+    assert "PASS" in cli("compare", "set", outputs, "--bench", bench, cwd=tmp_path)
+
+
+def test_a_missing_tlast_times_out_in_the_dma(play, tmp_path):
+    (tmp_path / "mine.py").write_text(STREAM_BENCH)
+    cli("export", "mine.py", "--out", "set", cwd=tmp_path)
+    edit = (
+        "{in_r_TKEEP, in_r_TSTRB, in_r_TLAST, in_r_TUSER};",
+        "{in_r_TKEEP, in_r_TSTRB, 1'b0, in_r_TUSER};",
+    )
+    status, console, _ = play(edited(tmp_path, PIXELS, edit), tmp_path / "set")
+    assert status == 1
+    assert "TIMEOUT waiting for out_r" in console
+
+
+def test_the_linux_port_uses_uio_and_u_dma_buf_as_documented(vectors, tmp_path):
+    """Plain files stand in for the devices, so the control register never says done."""
+    files = {
+        "dev/uio3": bytes(4096),
+        "dev/udmabuf0": bytes(1 << 20),
+        "sys/class/uio/uio3/maps/map0/size": b"0x00001000\n",
+        "sys/class/u-dma-buf/udmabuf0/size": b"1048576\n",
+        "sys/class/u-dma-buf/udmabuf0/phys_addr": b"0x000000081f000000\n",
+    }
+    for name in ("offset", "size", "direction", "for_cpu", "for_device"):
+        files[f"sys/class/u-dma-buf/udmabuf0/sync_{name}"] = b""
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    sources = [vectors / "c" / name for name in ("runner.c", "platform_uio.c")]
+    compile_c('-DBT_ROOT="."', "-DBT_TIMEOUT_US=1000u", *sources, "-o", "runner")
+
+    done = subprocess.run(
+        ["./runner", "udmabuf0", "out", "/dev/uio3"], capture_output=True, text=True
+    )
+    assert (done.returncode, "TIMEOUT" in done.stdout) == (1, True)
+    registers = (tmp_path / "dev/uio3").read_bytes()
+    assert int.from_bytes(registers[0x18:0x20], "little") == 0x8_1F00_0000
+    assert (registers[0], registers[0x30]) == (1, 131)
+    source = next(vectors.glob("data/01-*-src.bin")).read_bytes()
+    assert (tmp_path / "dev/udmabuf0").read_bytes().startswith(source)
+    assert (tmp_path / "sys/class/u-dma-buf/udmabuf0/sync_for_device").read_text() == "1"
+    usage = subprocess.run(["./runner"], capture_output=True, text=True)
+    assert (usage.returncode, "UIO_OF_s_axi_control" in usage.stdout) == (2, True)
+
+
+def test_the_c_cross_compiles_for_32_bit_arm_without_a_heap(vectors):
+    compiler = "arm-linux-gnueabihf-gcc"
+    if not shutil.which(compiler) and not os.environ.get("CI"):
+        pytest.skip(f"{compiler} is not installed")
+    strict = "-std=c99 -pedantic -Wall -Wextra -Werror -O2"
+    subprocess.run(["make", "-C", vectors / "c", f"CC={compiler}", f"CFLAGS={strict}"], check=True)
+    program = (vectors / "c" / "runner").read_bytes()
+    assert (program[4], program[18]) == (1, 40)  # ELF: 32 bits, Arm
+    assert not re.search(rb"\0(malloc|calloc|realloc|fopen)\0", program)
+    bare = [
+        f"-I{ROOT / 'tests' / 'bsp'}",
+        "-DBT_BASES=0x40000000",
+        vectors / "c" / "platform_baremetal.c",
+    ]
+    subprocess.run([compiler, *strict.split(), "-c", *bare], check=True)

@@ -1,0 +1,239 @@
+"""A board made of Verilated RTL: registers, AXI DMAs, and memory behind a cache that never snoops.
+
+`run_c` and `run_pynq` put an exported runner on it.
+"""
+
+import contextlib
+import ctypes
+import io
+import runpy
+import sys
+import types
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+from bittrue.testbenches import framing
+from bittrue.testbenches.exports.reader import read_export
+from bittrue.testbenches.native.api import ACCESS, DeviceModel, Goal, Harness, Status
+from bittrue.testbenches.options import Options
+from bittrue.testbenches.toolchain import builds
+from bittrue.testbenches.toolchain.tools import verilator
+from bittrue.vectors.timing import RANDOM
+
+MEMORY_ADDRESS, MEMORY_BYTES = 0x1F00_0000, 1 << 20
+# A slow clock, so that a timeout of seconds is soon over.
+CYCLES_PER_ACCESS, MICROSECONDS_PER_CYCLE = 50, 20
+DMA_RECEIVE, DMA_STATUS, DMA_ADDRESS, DMA_LENGTH, DMA_IDLE = 0x30, 0x04, 0x18, 0x28, 2
+
+
+class Board:
+    def __init__(self, path):
+        self.export = export = read_export(path, Options())
+        with contextlib.chdir(export.folder):  # Where the ROM files are
+            self._device = DeviceModel(str(builds.device_library(export, False)), export, 1, None)
+        library = str(builds.harness_library())
+        self._harness = Harness(library, export, self._device.storage, drives_axi=True)
+        #: The processor sees only the cache, and the device only the memory.
+        self.cache, self._memory = (np.full(MEMORY_BYTES, fill, np.uint8) for fill in (0x11, 0x22))
+        self._harness.prepare(RANDOM, 1, 2**60, 2**60)
+        self._harness.map("memory", None, MEMORY_ADDRESS, self._memory)
+        self._harness.allow_access(True)
+        self._harness.reset(16, 1)
+        self._dma = {stream.name: {} for stream in export.having("axis")}
+        self._run(Goal.CYCLES, 24)
+
+    def flush(self, offset, size):
+        self._memory[offset : offset + size] = self.cache[offset : offset + size]
+
+    def invalidate(self, offset, size):
+        self.cache[offset : offset + size] = self._memory[offset : offset + size]
+
+    def microseconds(self):
+        return self._harness.cycle * MICROSECONDS_PER_CYCLE
+
+    def read(self, port, offset):
+        self._run(Goal.CYCLES, CYCLES_PER_ACCESS)
+        if port not in self._dma:
+            return self._access(port, 0, offset, 0)
+        if offset % DMA_RECEIVE == DMA_STATUS:
+            return DMA_IDLE * self._dma_is_idle(self.export.interfaces[port])
+        return self._dma[port][offset]
+
+    def write(self, port, offset, value):
+        if port not in self._dma:
+            self._access(port, 1, offset, value)
+            return
+        stream, registers = self.export.interfaces[port], self._dma[port]
+        registers[offset] = value
+        if offset == DMA_LENGTH and stream.is_source and registers[0] & 1:
+            start = registers[DMA_ADDRESS] - MEMORY_ADDRESS
+            frame = framing.Frame("packet", 1, value)
+            beats = framing.to_beats(stream, self._memory[start : start + value], frame)
+            self._harness.send(port, framing.pack(stream, beats), len(beats))
+        elif offset == DMA_RECEIVE + DMA_LENGTH and registers[DMA_RECEIVE] & 1:
+            self._harness.expect(port, value, value, pauses=True)
+
+    def _dma_is_idle(self, stream):
+        if stream.is_source:  # The receiving side tells when the data has gone through.
+            return True
+        # As on the real DMA, only TLAST ends a transfer.
+        beats = framing.unpack(stream, self._harness.received(stream.name))
+        if not beats.last.any():
+            return False
+        registers, payload = self._dma[stream.name], beats.data[beats.keep]
+        start = registers[DMA_RECEIVE + DMA_ADDRESS] - MEMORY_ADDRESS
+        self._memory[start : start + payload.size] = payload
+        registers[DMA_RECEIVE + DMA_LENGTH] = payload.size
+        return True
+
+    def _access(self, port, is_write, offset, value):
+        access = np.array([(is_write, offset, value, 0)], ACCESS)
+        self._harness.submit(port, access)
+        self._run(Goal.ANSWERS)
+        return int(access["value"][0])
+
+    def _run(self, goal, cycles=0):
+        self._harness.aim(goal, cycles)
+        status = self._harness.run(self._device, 10_000)
+        assert status == Status.REACHED, self._harness.fault()
+
+
+def compile_c(*arguments):
+    tool = verilator()
+    strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-O1"]
+    c_compiler = (
+        tool.compiler.replace("clang++", "clang").replace("g++", "gcc").replace("c++", "cc")
+    )
+    tool.run([c_compiler, *strict, *arguments], Path.cwd())
+
+
+def run_c(board, folder, capfd):
+    """Run the C runner on platform_baremetal.c, whose vendor calls lead here.
+
+    Returns its exit status and its console.
+    """
+    ports = [port.name for kind in ("s_axilite", "axis") for port in board.export.having(kind)]
+    bases = ",".join(str(index << 16) for index in range(len(ports)))
+    library, stubs = Path(f"runner-{id(board)}.so").absolute(), Path(__file__).with_name("bsp")
+    # The runner takes its buffers' addresses for physical ones, so those are translated.
+    sources = [folder / "c" / "runner.c", folder / "c" / "platform_baremetal.c", stubs / "bsp.c"]
+    flags = [f"-I{stubs}", f"-DBT_BASES={bases}", f"-DBT_ARENA_BYTES={MEMORY_BYTES}u"]
+    compile_c("-shared", "-fPIC", *flags, *sources, "-Wl,--wrap=bt_memory", "-o", library)
+    runner, errors = ctypes.CDLL(str(library)), []
+
+    @ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char, ctypes.c_uint64, ctypes.c_uint64)
+    def serve(request, a, b):
+        try:
+            if request == b"m":
+                cache = (ctypes.c_uint8 * MEMORY_BYTES).from_address(a)
+                board.cache = np.ctypeslib.as_array(cache)
+                return MEMORY_ADDRESS
+            if request in b"fi":
+                (board.flush if request == b"f" else board.invalidate)(
+                    a - board.cache.ctypes.data, b
+                )
+                return 0
+            if request == b"t":
+                return board.microseconds()
+            port, offset = ports[a >> 16], a & 0xFFFF
+            return (
+                board.read(port, offset) if request == b"r" else board.write(port, offset, b) or 0
+            )
+        except Exception as error:
+            errors.append(error)
+            return 2**32 - 1
+
+    capfd.readouterr()
+    status = runner.bsp_run(serve)
+    assert not errors
+    return status, capfd.readouterr().out
+
+
+def pynq_for(board):
+    """Return the part of PYNQ 3's interface that the runner uses, as its source defines it."""
+    used = [0]
+
+    class Buffer(np.ndarray):
+        def flush(self):
+            board.flush(self.physical_address - MEMORY_ADDRESS, self.nbytes)
+
+        def invalidate(self):
+            board.invalidate(self.physical_address - MEMORY_ADDRESS, self.nbytes)
+
+    def allocate(shape, dtype="u4"):
+        size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+        start = used[0] if used[0] + size <= MEMORY_BYTES else 0
+        used[0] = start + -(-size // 4096) * 4096
+        buffer = board.cache[start : start + size].view(dtype).reshape(shape).view(Buffer)
+        buffer.physical_address = MEMORY_ADDRESS + start
+        return buffer
+
+    bundles = [port.name for port in board.export.having("s_axilite")]
+
+    class MMIO:
+        def __init__(self, base_addr, length=4):
+            self.port = bundles[base_addr >> 16]
+
+        def read(self, offset=0):
+            return board.read(self.port, offset)
+
+        def write(self, offset, data):
+            if type(data) is not int:
+                raise ValueError("Data type must be int or bytes.")
+            board.write(self.port, offset, data)
+
+    class Channel:
+        error = False
+
+        def __init__(self, stream):
+            self.port, self.base = stream.name, 0 if stream.is_source else DMA_RECEIVE
+            board.write(self.port, self.base, 1)
+
+        @property
+        def idle(self):
+            return bool(board.read(self.port, self.base + DMA_STATUS) & DMA_IDLE)
+
+        def transfer(self, array, start=0, nbytes=0):
+            nbytes, self.buffer = nbytes or array.nbytes - start, array
+            if nbytes > 16383:
+                raise ValueError(f"Transfer size is {nbytes} bytes")
+            if not self.base:
+                array.flush()
+            board.write(self.port, self.base + DMA_ADDRESS, array.physical_address + start)
+            board.write(self.port, self.base + DMA_LENGTH, nbytes)
+
+        def wait(self):
+            assert self.idle, "PYNQ's wait would never return"
+            if self.base:
+                self.buffer.invalidate()
+            self.transferred = board.read(self.port, self.base + DMA_LENGTH)
+
+    def overlay(bitfile_name):
+        kind = f"xilinx.com:hls:{board.export.top}:1.0"
+        names = [f"kernel/{name}" for name in bundles] if len(bundles) > 1 else ["kernel"]
+        ips = {
+            name: {"type": kind, "phys_addr": index << 16, "addr_range": 1 << 16}
+            for index, name in enumerate(names)
+        }
+        channels = {
+            "sendchannel" if stream.is_source else "recvchannel": Channel(stream)
+            for stream in board.export.having("axis")
+        }
+        ips["dma"] = {"type": "xilinx.com:ip:axi_dma:7.1"}
+        return types.SimpleNamespace(ip_dict=ips, dma=types.SimpleNamespace(**channels))
+
+    return types.SimpleNamespace(Overlay=overlay, MMIO=MMIO, allocate=allocate)
+
+
+def run_pynq(board, folder):
+    """Run the PYNQ runner. Returns its exit status and what it printed."""
+    script, printed = str(folder / "run_pynq.py"), io.StringIO()
+    with (
+        mock.patch.dict(sys.modules, pynq=pynq_for(board)),
+        mock.patch.object(sys, "argv", [script, "design.bit"]),
+        mock.patch("time.monotonic", lambda: board.microseconds() / 1e6),
+        contextlib.redirect_stdout(printed),
+    ):
+        return runpy.run_path(script)["main"](), printed.getvalue()
