@@ -239,7 +239,8 @@ def test_a_deep_free_running_pipeline_can_be_given_time_to_settle(tmp_path):
 def test_the_register_that_vitis_leaves_to_the_fpga_starts_at_zero(tmp_path):
     body = (
         "reg    ap_loop_exit_ready_pp0_iter1_reg;\nreg [31:0] other;\n"
-        "assign {ap_done, ap_ready, y} = {ap_start, ap_start, other, ap_loop_exit_ready_pp0_iter1_reg};"
+        "assign {ap_done, ap_ready, y} = "
+        "{ap_start, ap_start, other, ap_loop_exit_ready_pp0_iter1_reg};"
     )
     export = device(tmp_path, f"{CONTROL}, output [32:0] y", body)
 
