@@ -8,8 +8,7 @@ ROOT = Path(__file__).parent.parent
 
 
 def lint(top, sources, *flags):
-    tool = verilator()
-    tool.run([tool.program, "--lint-only", "--top-module", top, *flags, *sources], ROOT)
+    verilator().verilate(["--lint-only", "--top-module", top, *flags, *sources], ROOT)
     print(f"lint passed: {top}", *(flag for flag in flags if flag.startswith("-G")))
 
 

@@ -69,9 +69,7 @@ def verilate(
     names = [os.path.relpath(source, work) for source in sources]
     includes = sorted({f"-I{Path(name).parent}" for name in names})
     tracing = ["--trace-fst"] if waves else []
-    tool.run(
-        [tool.program, *VERILATOR_FLAGS, *flags, *tracing, "-Mdir", ".", *includes, *names], work
-    )
+    tool.verilate([*VERILATOR_FLAGS, *flags, *tracing, "-Mdir", ".", *includes, *names], work)
 
     lists = (work / "Vtop_classes.mk").read_text().replace("\\\n", " ")
 

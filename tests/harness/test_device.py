@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import GAIN, ROOT, cli, edited, fault_of, gain_call, run_cocotb
+from support import GAIN, GAIN_BENCH, ROOT, cli, edited, fault_of, gain_call, run_cocotb
 
 import bittrue
 from bittrue._cache import cached
@@ -215,3 +216,9 @@ def test_an_old_verilator_with_installing_off_is_a_missing_tool(tmp_path):
     output = cli("sim", "fast", cwd=tmp_path, status=3, **environment)
     assert "Verilator 5.036 or later with a C++ compiler is not on PATH" in output
     assert not list(Path(tmp_path, "tools").glob("*/*"))
+
+
+def test_tools_install_and_work_in_a_cache_with_an_awkward_name(tmp_path):
+    cache = str(tmp_path / "my cache ü")
+    assert "PASS" in cli("sim", GAIN_BENCH, cwd=tmp_path, BITTRUE_CACHE=cache)
+    shutil.rmtree(cache)
