@@ -49,7 +49,7 @@ fn has_arc(flags: u16) -> bool {
 
 fn pick<HIGH: bool>(a: u8, b: u8) -> u8 { if (a > b) == HIGH { a } else { b } }
 
-// With BRIGHT, the highest level that some arc of nine reaches with every pixel. Without, the lowest.
+// With BRIGHT, the highest level that a whole arc of nine reaches. Without, the lowest.
 fn arc_level<BRIGHT: bool, WEAK: bool = {!BRIGHT}>(ring: u8[16]) -> u8 {
     let twos = for (k, runs) in u32:0..u32:8 {
         update(runs, k, pick<WEAK>(ring[u32:2 * k], ring[u32:2 * k + u32:1]))
@@ -73,7 +73,8 @@ fn opencv_score(centre: u8, ring: u8[16], threshold: u8) -> u8 {
     let high = arc_level<true>(ring);
     let low = arc_level<false>(ring);
     // Two arcs of nine overlap, so one cannot lie above the centre and another below it.
-    let margin = if high > centre { high - centre } else if low < centre { centre - low } else { u8:0 };
+    let margin =
+        if high > centre { high - centre } else if low < centre { centre - low } else { u8:0 };
     if margin > threshold { margin - u8:1 } else { u8:0 }
 }
 
@@ -184,7 +185,7 @@ fn mirror_end<B: u32, N: u32>(line: uN[B][N], i: u32, remaining: Count) -> uN[B]
 
 struct Frame { width: u13, height: u13, threshold: u8, nms: bool }
 
-// Where the scan is. The `_left` counts include the current word and row, and go negative past them.
+// Where the scan is. The `_left` counts include this word and row, and go negative past the end.
 struct Scan { frame: Frame, word: u13, row: u13, pixels_left: Count, rows_left: Count }
 
 // Seven rows of one word: six from the line buffer, oldest first, then the new one.
@@ -216,7 +217,8 @@ fn slide(scan: Scan, window: Window, column: Word[7]) -> Window {
 fn slide_scores(held: Score[LANES + u32:1][3], column: Scores[3])
     -> (ScoreWindow, Score[LANES + u32:1][3]) {
     for (y, (near, moved)) in u32:0..u32:3 {
-        (update(near, y, held[y] ++ [column[y][0]]), update(moved, y, [held[y][LANES]] ++ column[y]))
+        let next_held = [held[y][LANES]] ++ column[y];
+        (update(near, y, held[y] ++ [column[y][0]]), update(moved, y, next_held))
     }((zero!<ScoreWindow>(), held))
 }
 

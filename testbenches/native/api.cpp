@@ -36,11 +36,12 @@ EXPORT Session* bt_open() { return new Session; }
 EXPORT void bt_close(Session* s) { delete s; }
 
 // `layout` is "role index bits ..." for each of the port's signals, whose value is at pins[index].
-EXPORT Port* bt_add_port(Session* s, const char* kind, const char* name, u64 drives, const char* layout,
-                         void** pins) {
+EXPORT Port* bt_add_port(Session* s, const char* kind, const char* name, u64 drives,
+                         const char* layout, void** pins) {
     Signals signals;
     char role[32];
-    for (int index, bits, used; std::sscanf(layout, "%31s %d %d%n", role, &index, &bits, &used) == 3;) {
+    for (int index, bits, used;
+         std::sscanf(layout, "%31s %d %d%n", role, &index, &bits, &used) == 3;) {
         signals[role] = Signal(pins[index], bits);
         layout += used;
     }
@@ -52,13 +53,15 @@ EXPORT void bt_add_reset(Session* s, void* storage, u64 active_high) {
 }
 EXPORT void bt_reset(Session* s, u64 cycles, u64 grace_edges) { s->reset(cycles, grace_edges); }
 
-EXPORT void bt_prepare(Session* s, const Timing* timing, u64 seed, u64 watchdog_cycles, u64 max_cycles) {
+EXPORT void bt_prepare(Session* s, const Timing* timing, u64 seed, u64 watchdog_cycles,
+                       u64 max_cycles) {
     s->context.timing = *timing;
     s->context.random = Random(seed);
     s->context.buffers.clear();
     s->set_limits(watchdog_cycles, max_cycles);
 }
-EXPORT void bt_map(Session* s, const char* name, const char* port, u64 address, uint8_t* bytes, u64 size) {
+EXPORT void bt_map(Session* s, const char* name, const char* port, u64 address, uint8_t* bytes,
+                   u64 size) {
     s->context.buffers.push_back({name, port, address, size, bytes});
 }
 EXPORT void bt_allow_access(Session* s, u64 allowed) { s->context.may_access = allowed; }
@@ -77,7 +80,8 @@ EXPORT const char* bt_end_call(Session* s) {
         if (counters.empty()) continue;
         ports += (ports.empty() ? "[\"" : ",[\"") + port->name + "\",{" + counters + "}]";
     }
-    return keep(s, format("{\"cycles\":%" PRIu64 ",\"ports\":[", s->measured_cycles) + ports + "]}");
+    return keep(s,
+                format("{\"cycles\":%" PRIu64 ",\"ports\":[", s->measured_cycles) + ports + "]}");
 }
 EXPORT void bt_check_at_done(Session* s) {
     for (auto& port : s->ports) port->check_at_done();
@@ -87,7 +91,9 @@ EXPORT void bt_submit(AxiLite* port, Access* accesses, u64 count) { port->submit
 EXPORT void bt_send(Source* port, const uint8_t* beats, u64 count, u64 required) {
     port->send(beats, count, required);
 }
-EXPORT void bt_expect(Sink* port, u64 bytes, u64 limit, u64 pauses) { port->expect(bytes, limit, pauses); }
+EXPORT void bt_expect(Sink* port, u64 bytes, u64 limit, u64 pauses) {
+    port->expect(bytes, limit, pauses);
+}
 EXPORT u64 bt_received_size(Sink* port) { return port->beats.size(); }
 EXPORT const uint8_t* bt_received(Sink* port) { return port->beats.data(); }
 EXPORT void bt_attach(Ram* port, uint8_t* words, u64 count) { port->attach(words, count); }
@@ -107,7 +113,8 @@ EXPORT u64 bt_run(Session* s, bool (*clock)(void*), void* model, u64 cycles) {
         status = s->tick();
         if (clock(model)) continue;
         s->context.fail("crash", format("the RTL stopped the simulation in cycle %" PRIu64
-                                        " with $finish, $stop, $error or $fatal", s->context.cycle - 1));
+                                        " with $finish, $stop, $error or $fatal",
+                                        s->context.cycle - 1));
         status = kFaulted;
     }
     return status;

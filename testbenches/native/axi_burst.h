@@ -70,11 +70,17 @@ class AddressChannel : public Channel {
   public:
     AddressChannel(Context& context, const std::string& port, const std::string& prefix,
                    Signals& signals, int bus_bytes)
-        : Channel(context, port, prefix, signals), context_(context), port_(port),
-          verb_(prefix == "AR" ? "read" : "write"), bus_bytes_(bus_bytes),
-          address_(signals[prefix + "ADDR"]), length_(signals[prefix + "LEN"]),
-          size_(signals[prefix + "SIZE"]), type_(signals[prefix + "BURST"]),
-          lock_(signals[prefix + "LOCK"]), cache_(signals[prefix + "CACHE"]) {
+        : Channel(context, port, prefix, signals),
+          context_(context),
+          port_(port),
+          verb_(prefix == "AR" ? "read" : "write"),
+          bus_bytes_(bus_bytes),
+          address_(signals[prefix + "ADDR"]),
+          length_(signals[prefix + "LEN"]),
+          size_(signals[prefix + "SIZE"]),
+          type_(signals[prefix + "BURST"]),
+          lock_(signals[prefix + "LOCK"]),
+          cache_(signals[prefix + "CACHE"]) {
         // A device that cannot see the response's ID relies on order.
         if (signals[prefix == "AR" ? "RID" : "BID"].present()) id_ = signals[prefix + "ID"];
     }
@@ -128,8 +134,9 @@ class AddressChannel : public Channel {
         if (lock_.get() == 1) {
             u64 bytes = u64(burst.beats) * burst.beat_bytes;
             if (burst.beats > 16 || bytes > 128 || bytes & (bytes - 1) || burst.address % bytes) {
-                refuse("lock", burst, "is exclusive, but not an aligned power of two of at most "
-                                      "128 bytes and 16 beats");
+                refuse("lock", burst,
+                       "is exclusive, but not an aligned power of two of at most "
+                       "128 bytes and 16 beats");
             }
         }
         if (!(cache_.get() & 2) && cache_.get() & 12) {

@@ -13,12 +13,19 @@ struct Access {
 class AxiLite final : public Port {
   public:
     AxiLite(Context& context, const std::string& name, bool drives, Signals& signals)
-        : Port(context, name, drives), signals_(signals), aw_(context, name, "AW", signals),
-          w_(context, name, "W", signals), b_(context, name, "B", signals),
-          ar_(context, name, "AR", signals), r_(context, name, "R", signals),
-          read_address_(signals["ARADDR"]), read_data_(signals["RDATA"]),
-          read_response_(signals["RRESP"]), b_acceptor_(context, b_, false),
-          r_acceptor_(context, r_, false), stalls_(context, false) {}
+        : Port(context, name, drives),
+          signals_(signals),
+          aw_(context, name, "AW", signals),
+          w_(context, name, "W", signals),
+          b_(context, name, "B", signals),
+          ar_(context, name, "AR", signals),
+          r_(context, name, "R", signals),
+          read_address_(signals["ARADDR"]),
+          read_data_(signals["RDATA"]),
+          read_response_(signals["RRESP"]),
+          b_acceptor_(context, b_, false),
+          r_acceptor_(context, r_, false),
+          stalls_(context, false) {}
 
     // Makes the accesses in turn. A read leaves its result in `value`.
     void submit(Access* accesses, u64 count) {

@@ -12,10 +12,16 @@ constexpr size_t kMaxOutstanding = 1 << 16;
 class AxiRead final : public Port {
   public:
     AxiRead(Context& context, const std::string& name, bool drives, Signals& signals)
-        : Port(context, name, drives), data_(signals["RDATA"]), last_(signals["RLAST"]),
-          id_(signals["RID"]), response_(signals["RRESP"]), bus_bytes_(data_.bytes()),
-          ar_(context, name, "AR", signals, bus_bytes_), r_(context, name, "R", signals),
-          acceptor_(context, ar_), stalls_(context) {}
+        : Port(context, name, drives),
+          data_(signals["RDATA"]),
+          last_(signals["RLAST"]),
+          id_(signals["RID"]),
+          response_(signals["RRESP"]),
+          bus_bytes_(data_.bytes()),
+          ar_(context, name, "AR", signals, bus_bytes_),
+          r_(context, name, "R", signals),
+          acceptor_(context, ar_),
+          stalls_(context) {}
 
     void tick() override {
         bool offered = r_.valid.high(), taken = r_.fires();
@@ -59,9 +65,10 @@ class AxiRead final : public Port {
         if (!beats_requested_ && !ar_.valid.high()) return "";
         return format("%" PRIu64 " of %" PRIu64 " requested read beats taken", traffic_.beats(),
                       beats_requested_) +
-               (r_.valid.high() && !r_.ready.high() ? "; R is blocked, since the device holds RREADY low"
-                : ar_.valid.high()                  ? "; a request waits on AR"
-                                                    : "");
+               (r_.valid.high() && !r_.ready.high()
+                    ? "; R is blocked, since the device holds RREADY low"
+                : ar_.valid.high() ? "; a request waits on AR"
+                                   : "");
     }
     std::string counters() const override { return traffic_.json("read"); }
 
@@ -102,7 +109,8 @@ class AxiRead final : public Port {
             r_.valid.set(0);
             // A device that samples without RVALID must not find the last word still there.
             if (!had_data) return;
-            for (Signal* signal : {&data_, &last_, &id_, &response_}) context_.random.scramble(*signal);
+            for (Signal* signal : {&data_, &last_, &id_, &response_})
+                context_.random.scramble(*signal);
             return;
         }
         r_.valid.set_bit(true);

@@ -8,11 +8,19 @@ namespace bittrue {
 class AxiWrite final : public Port {
   public:
     AxiWrite(Context& context, const std::string& name, bool drives, Signals& signals)
-        : Port(context, name, drives), data_(signals["WDATA"]), strobes_(signals["WSTRB"]),
-          last_(signals["WLAST"]), id_(signals["BID"]), response_(signals["BRESP"]),
-          bus_bytes_(data_.bytes()), all_lanes_(lanes_below(bus_bytes_)),
-          aw_(context, name, "AW", signals, bus_bytes_), w_(context, name, "W", signals, "STRB"),
-          b_(context, name, "B", signals), aw_acceptor_(context, aw_), w_acceptor_(context, w_),
+        : Port(context, name, drives),
+          data_(signals["WDATA"]),
+          strobes_(signals["WSTRB"]),
+          last_(signals["WLAST"]),
+          id_(signals["BID"]),
+          response_(signals["BRESP"]),
+          bus_bytes_(data_.bytes()),
+          all_lanes_(lanes_below(bus_bytes_)),
+          aw_(context, name, "AW", signals, bus_bytes_),
+          w_(context, name, "W", signals, "STRB"),
+          b_(context, name, "B", signals),
+          aw_acceptor_(context, aw_),
+          w_acceptor_(context, w_),
           stalls_(context) {}
 
     void tick() override {
@@ -58,8 +66,10 @@ class AxiWrite final : public Port {
     std::string state() const override {
         if (!beats_announced_ && bin() == Traffic::kIdle) return "";
         const char* cause = "";
-        if (b_.valid.high() && !b_.ready.high()) cause = "; B is blocked, since the device holds BREADY low";
-        else if (!filling_.empty() && !w_.valid.high()) cause = "; W is blocked, since the device holds WVALID low";
+        if (b_.valid.high() && !b_.ready.high())
+            cause = "; B is blocked, since the device holds BREADY low";
+        else if (!filling_.empty() && !w_.valid.high())
+            cause = "; W is blocked, since the device holds WVALID low";
         else if (!early_.empty()) cause = "; AW is blocked, since data came with no address";
         else if (!answering_.empty()) cause = "; a write response is still due on B";
         else if (aw_.valid.high() || w_.valid.high()) cause = "; a request waits on AW or W";
@@ -103,7 +113,8 @@ class AxiWrite final : public Port {
 
     void receive_beat() {
         context_.progress();
-        if (!context_.may_access) context_.violate("idle-traffic", name, "write data came outside a call");
+        if (!context_.may_access)
+            context_.violate("idle-traffic", name, "write data came outside a call");
         Lanes strobes = strobes_.get();
         if (!strobes_.present()) strobes = all_lanes_;
         else if (bus_bytes_ > 64) std::memcpy(&strobes, strobes_.data(), sizeof strobes);
@@ -117,14 +128,17 @@ class AxiWrite final : public Port {
         u64 address = burst.beat_address(burst.beats_done++);
         bool final = burst.beats_done == burst.beats;
         if (last_.present() && last != final) {
-            context_.violate("wlast", name, format("WLAST is %s on beat %d of the ", last ? "high" : "low",
-                                                   burst.beats_done) + aw_.describe(burst));
+            context_.violate(
+                "wlast", name,
+                format("WLAST is %s on beat %d of the ", last ? "high" : "low", burst.beats_done) +
+                    aw_.describe(burst));
         }
         int first = address & (bus_bytes_ - 1), end = (first | (burst.beat_bytes - 1)) + 1;
         if (strobes & ~(lanes_below(end) & ~lanes_below(first))) {
             context_.violate("strobes", name,
-                             format("WSTRB enables bytes outside lanes %d to %d on beat %d of the ", first,
-                                    end - 1, burst.beats_done) + aw_.describe(burst));
+                             format("WSTRB enables bytes outside lanes %d to %d on beat %d of the ",
+                                    first, end - 1, burst.beats_done) +
+                                 aw_.describe(burst));
         }
         write_word(burst, address - first, strobes, data);
         if (!final) return;
@@ -149,8 +163,8 @@ class AxiWrite final : public Port {
         for (int i = 0; i < bus_bytes_; ++i) {
             if (!(strobes >> i & 1)) continue;
             if (offset + i >= size) {
-                return context_.trespass(name, aw_.describe(burst) + " writes " +
-                                                   describe_stray(buffer, word + i));
+                return context_.trespass(
+                    name, aw_.describe(burst) + " writes " + describe_stray(buffer, word + i));
             }
             ++traffic_.bytes;
             if (commits) buffer->bytes[offset + i] = data[i];

@@ -13,8 +13,12 @@ class Channel {
     // of its bits tells whether a byte of DATA counts.
     Channel(Context& context, const std::string& port, const std::string& prefix, Signals& signals,
             const char* qualifier = "")
-        : valid(signals[prefix + "VALID"]), ready(signals[prefix + "READY"]), context_(context),
-          port_(port), prefix_(prefix), qualifier_(signals[prefix + qualifier]) {
+        : valid(signals[prefix + "VALID"]),
+          ready(signals[prefix + "READY"]),
+          context_(context),
+          port_(port),
+          prefix_(prefix),
+          qualifier_(signals[prefix + qualifier]) {
         for (const auto& [role, signal] : signals) {
             bool handshake = role == prefix + "VALID" || role == prefix + "READY";
             if (role.rfind(prefix, 0) != 0 || handshake || !signal.present()) continue;
@@ -114,8 +118,8 @@ class Stalls {
     double density_ = 0;
 };
 
-// Drives the READY of a channel from the device. AXI lets READY wait for VALID but not the other way
-// round, so the first transfer of a call may be made to show its VALID first.
+// Drives the READY of a channel from the device. AXI lets READY wait for VALID but not the other
+// way round, so the first transfer of a call may be made to show its VALID first.
 class Acceptor {
   public:
     Acceptor(Context& context, Channel& channel, bool pauses = true)

@@ -10,8 +10,11 @@ namespace bittrue {
 class ControlPins final : public Port {
   public:
     ControlPins(Context& context, const std::string& name, Signals& signals)
-        : Port(context, name, true), start_(signals["start"]), ready_(signals["ready"]),
-          done_(signals["done"]), continue_(signals["continue"]) {}
+        : Port(context, name, true),
+          start_(signals["start"]),
+          ready_(signals["ready"]),
+          done_(signals["done"]),
+          continue_(signals["continue"]) {}
 
     // Outputs without a handshake are valid only with ap_done, so they are copied then.
     void latch_at_done(Signal output, uint8_t* copy) { latches_.push_back({output, copy}); }

@@ -63,7 +63,8 @@ class Harness {
     std::string state() const {
         std::string text;
         for (auto& port : ports) {
-            if (std::string line = port->state(); !line.empty()) text += "\n  " + port->name + ": " + line;
+            if (std::string line = port->state(); !line.empty())
+                text += "\n  " + port->name + ": " + line;
         }
         return text;
     }
@@ -98,7 +99,8 @@ class Harness {
         case kStreams: return none(&Port::streaming);
         case kQuiet:
             return context.cycle - context.last_progress > goal_cycles_ &&
-                   std::none_of(sinks.begin(), sinks.end(), [](Sink* sink) { return sink->offering(); });
+                   std::none_of(sinks.begin(), sinks.end(),
+                                [](Sink* sink) { return sink->offering(); });
         case kCycles: return context.cycle - goal_since_ >= goal_cycles_;
         default: return false;
         }
@@ -111,13 +113,15 @@ class Harness {
         } else if (context.cycle - context.last_progress > watchdog_cycles_) {
             diagnosis_ = format("no data moved for %" PRIu64 " cycles after cycle %" PRIu64,
                                 watchdog_cycles_, context.last_progress) +
-                         state() + "\n  If the device only computes for that long, raise watchdog_cycles.";
+                         state() +
+                         "\n  If the device only computes for that long, raise watchdog_cycles.";
             // The cause may be a VALID that waits for a READY that we withhold.
             context.probing = true;
             probe_ends_ = context.cycle + kProbeCycles;
         } else if (context.cycle - limits_since_ > max_cycles_) {
-            context.fail("hang", format("the call still moves data after %" PRIu64 " cycles", max_cycles_) +
-                                     state() + "\n  If it does need longer, raise max_cycles.");
+            context.fail("hang",
+                         format("the call still moves data after %" PRIu64 " cycles", max_cycles_) +
+                             state() + "\n  If it does need longer, raise max_cycles.");
         }
     }
 

@@ -50,8 +50,9 @@ class Ram final : public Port {
             return context_.violate("idle-traffic", name, "a word is written outside a call");
         }
         if (address >= count_) {
-            return context_.trespass(name, format("word %" PRIu64 " is written, but the array has %"
-                                                  PRIu64 " words", address, count_));
+            return context_.trespass(
+                name, format("word %" PRIu64 " is written, but the array has %" PRIu64 " words",
+                             address, count_));
         }
         for (int i = 0; i < side.in.bytes(); ++i) {
             if (side.write.bits() > 1 && !side.write.bit(i)) continue;

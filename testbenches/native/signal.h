@@ -24,7 +24,8 @@ class Signal {
   public:
     Signal() = default;
     Signal(void* storage, int bits)
-        : data_(static_cast<uint8_t*>(storage)), bits_(bits),
+        : data_(static_cast<uint8_t*>(storage)),
+          bits_(bits),
           mask_(bits >= 64 ? ~u64{0} : (u64{1} << bits) - 1) {}
 
     bool present() const { return bits_ != 0; }
@@ -56,12 +57,16 @@ class Signal {
     }
 
   private:
-    template <class T> T load() const {
+    template <class T>
+    T load() const {
         T value;
         std::memcpy(&value, data_, sizeof value);
         return value;
     }
-    template <class T> void store(T value) { std::memcpy(data_, &value, sizeof value); }
+    template <class T>
+    void store(T value) {
+        std::memcpy(data_, &value, sizeof value);
+    }
 
     inline static uint8_t nowhere_ = 0;  // Stays 0, since an absent signal's mask is 0.
     uint8_t* data_ = &nowhere_;

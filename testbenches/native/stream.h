@@ -1,4 +1,5 @@
-// Streams into and out of the device: AXI-Stream, and ap_fifo, ap_hs and ap_vld under its role names.
+// Streams into and out of the device: AXI-Stream, and ap_fifo, ap_hs and ap_vld under its role
+// names.
 //
 // A beat is stored as the bytes of each payload signal that the port has, in the order of
 // kPayloadRoles. Python packs and unpacks them.
@@ -14,8 +15,10 @@ constexpr const char* kPayloadRoles[] = {"TDATA", "TKEEP", "TSTRB", "TLAST", "TU
 class Stream : public Port {
   protected:
     Stream(Context& context, const std::string& name, bool drives, Signals& signals)
-        : Port(context, name, drives), channel_(context, name, "T", signals, "KEEP"),
-          keep_(signals["TKEEP"]), bus_bytes_(signals["TDATA"].bytes()) {
+        : Port(context, name, drives),
+          channel_(context, name, "T", signals, "KEEP"),
+          keep_(signals["TKEEP"]),
+          bus_bytes_(signals["TDATA"].bytes()) {
         for (const char* role : kPayloadRoles) {
             if (signals[role].present()) payload_.push_back(signals[role]);
             beat_size_ += signals[role].bytes();
@@ -51,7 +54,8 @@ class Source final : public Stream {
     }
 
     void tick() override {
-        bool offered = channel_.valid.high() && streaming(), taken = offered && channel_.ready.get(1);
+        bool offered = channel_.valid.high() && streaming(),
+             taken = offered && channel_.ready.get(1);
         if (context_.measuring) {
             traffic_.count(taken            ? Traffic::kData
                            : offered        ? Traffic::kDevice
@@ -85,7 +89,7 @@ class Source final : public Stream {
     bool streaming() const override { return sent_ < count_; }
 
     std::string state() const override {
-        return progress() + (streaming()              ? "; blocked, since the device takes no more"
+        return progress() + (streaming()             ? "; blocked, since the device takes no more"
                              : channel_.ready.high() ? "; the device is ready for more"
                                                      : "");
     }
@@ -111,8 +115,11 @@ class Sink final : public Stream {
   public:
     // Only AXI-Stream is held to the AXI rules: the vendor's `write` and `vld` may follow READY.
     Sink(Context& context, const std::string& name, bool drives, Signals& signals, bool axi)
-        : Stream(context, name, drives, signals), axi_(axi), strobes_(signals["TSTRB"]),
-          acceptor_(context, channel_), stalls_(context) {}
+        : Stream(context, name, drives, signals),
+          axi_(axi),
+          strobes_(signals["TSTRB"]),
+          acceptor_(context, channel_),
+          stalls_(context) {}
 
     // Waits for `bytes`. More than `limit` is a fault, unless READY `pauses` there.
     void expect(u64 bytes, u64 limit, bool pauses) {
@@ -125,7 +132,8 @@ class Sink final : public Stream {
 
     void tick() override {
         bool offered = channel_.valid.high();
-        // An idle HLS pipeline may leave ap_vld high, so without a READY only a call's cycles count.
+        // An idle HLS pipeline may leave ap_vld high, so without a READY only a call's cycles
+        // count.
         bool taken = axi_ ? channel_.check() : offered && channel_.ready.get(context_.may_access);
         if (context_.measuring) {
             traffic_.count(taken         ? Traffic::kData
@@ -159,17 +167,21 @@ class Sink final : public Stream {
     bool streaming() const override { return seen_bytes_ < expected_; }
     // A beat that waits for our READY is not the device falling silent.
     bool offering() const {
-        return channel_.valid.high() && channel_.ready.present() && (!pauses_ || seen_bytes_ < limit_);
+        return channel_.valid.high() && channel_.ready.present() &&
+               (!pauses_ || seen_bytes_ < limit_);
     }
 
     std::string state() const override {
         u64 seen = beats.size() / beat_size_, wanted = (expected_ + bus_bytes_ - 1) / bus_bytes_;
         if (!expected_) return seen ? format("%" PRIu64 " output beats seen", seen) : "";
-        std::string text = format("%" PRIu64 " output beats expected, %" PRIu64 " seen", wanted, seen);
+        std::string text =
+            format("%" PRIu64 " output beats expected, %" PRIu64 " seen", wanted, seen);
         if (!streaming()) return text;
         if (seen >= wanted) {
-            return text + format("; TKEEP marked only %" PRIu64 " of %" PRIu64 " bytes, so a DMA "
-                                 "would never fill its buffer", seen_bytes_, expected_);
+            return text + format("; TKEEP marked only %" PRIu64 " of %" PRIu64
+                                 " bytes, so a DMA "
+                                 "would never fill its buffer",
+                                 seen_bytes_, expected_);
         }
         return text + (seen ? "; if all input was taken, the last results are probably stuck in a "
                               "pipeline that does not flush"
@@ -193,8 +205,9 @@ class Sink final : public Stream {
             beats.insert(beats.end(), signal.data(), signal.data() + signal.bytes());
         }
         if (seen_bytes_ > limit_ && !pauses_) {
-            context_.trespass(name, format("output beat %zu goes past the %" PRIu64 " bytes expected",
-                                           beats.size() / beat_size_, limit_));
+            context_.trespass(name,
+                              format("output beat %zu goes past the %" PRIu64 " bytes expected",
+                                     beats.size() / beat_size_, limit_));
         }
     }
 

@@ -29,14 +29,19 @@ class Traffic {
         std::string bursts;
         for (int beats = 1; beats <= 256; ++beats) {
             if (!bursts_[beats]) continue;
-            bursts += format("%s[%d,%" PRIu64 "]", bursts.empty() ? "" : ",", beats, bursts_[beats]);
+            bursts +=
+                format("%s[%d,%" PRIu64 "]", bursts.empty() ? "" : ",", beats, bursts_[beats]);
         }
-        return format("\"%s\":{\"bins\":[%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "],"
-                      "\"bytes\":%" PRIu64 ",\"errors\":%" PRIu64 ",\"throttled\":%" PRIu64 ","
-                      "\"latency\":[%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "],"
+        return format("\"%s\":{\"bins\":[%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64
+                      "],"
+                      "\"bytes\":%" PRIu64 ",\"errors\":%" PRIu64 ",\"throttled\":%" PRIu64
+                      ","
+                      "\"latency\":[%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64
+                      "],"
                       "\"outstanding\":[%" PRIu64 ",%" PRIu64 "],\"bursts\":[",
                       direction, bins_[0], bins_[1], bins_[2], bins_[3], bytes, errors, throttled,
-                      latencies_, latency_sum_, latency_min_, latency_max_, outstanding_sum_, outstanding_max_) +
+                      latencies_, latency_sum_, latency_min_, latency_max_, outstanding_sum_,
+                      outstanding_max_) +
                bursts + "]}";
     }
 

@@ -11,17 +11,19 @@ static server serve;
 uint32_t Xil_In32(UINTPTR address) { return (uint32_t)serve('r', address, 0); }
 void Xil_Out32(UINTPTR address, uint32_t value) { serve('w', address, value); }
 void Xil_DCacheFlushRange(INTPTR address, uint32_t size) { serve('f', (uint64_t)address, size); }
-void Xil_DCacheInvalidateRange(INTPTR address, uint32_t size) { serve('i', (uint64_t)address, size); }
-void XTime_GetTime(XTime *now) { *now = serve('t', 0, 0) * (COUNTS_PER_SECOND / 1000000u); }
+void Xil_DCacheInvalidateRange(INTPTR address, uint32_t size) {
+    serve('i', (uint64_t)address, size);
+}
+void XTime_GetTime(XTime* now) { *now = serve('t', 0, 0) * (COUNTS_PER_SECOND / 1000000u); }
 
-uint8_t *__real_bt_memory(size_t size, uint64_t *physical);
-uint8_t *__wrap_bt_memory(size_t size, uint64_t *physical) {
-    uint8_t *memory = __real_bt_memory(size, physical);
+uint8_t* __real_bt_memory(size_t size, uint64_t* physical);
+uint8_t* __wrap_bt_memory(size_t size, uint64_t* physical) {
+    uint8_t* memory = __real_bt_memory(size, physical);
     *physical = serve('m', *physical, 0);
     return memory;
 }
 
-int main(int argc, char **argv);
+int main(int argc, char** argv);
 int bsp_run(server given) {
     serve = given;
     int status = main(0, NULL);

@@ -26,7 +26,7 @@ enum { ALIGNMENT = 128, LINE_BYTES = 32 };
 static const UINTPTR bases[] = {BT_BASES};
 static uint8_t arena[BT_ARENA_BYTES + ALIGNMENT];
 
-int bt_open(int argc, char **argv, const char *const *port_names, unsigned port_count) {
+int bt_open(int argc, char** argv, const char* const* port_names, unsigned port_count) {
     (void)argc, (void)argv;
     if (port_count == sizeof bases / sizeof *bases) return 0;
     printf("BT_BASES needs one address for each of:");
@@ -36,16 +36,20 @@ int bt_open(int argc, char **argv, const char *const *port_names, unsigned port_
 }
 
 uint32_t bt_read(unsigned port, uint32_t offset) { return Xil_In32(bases[port] + offset); }
-void bt_write(unsigned port, uint32_t offset, uint32_t value) { Xil_Out32(bases[port] + offset, value); }
+void bt_write(unsigned port, uint32_t offset, uint32_t value) {
+    Xil_Out32(bases[port] + offset, value);
+}
 
-uint8_t *bt_memory(size_t size, uint64_t *physical) {
-    uint8_t *aligned = arena + (ALIGNMENT - (UINTPTR)arena % ALIGNMENT) % ALIGNMENT;
+uint8_t* bt_memory(size_t size, uint64_t* physical) {
+    uint8_t* aligned = arena + (ALIGNMENT - (UINTPTR)arena % ALIGNMENT) % ALIGNMENT;
     *physical = (UINTPTR)aligned; /* The standalone system maps memory one to one. */
     return size <= BT_ARENA_BYTES ? aligned : NULL;
 }
 
-void bt_flush(const uint8_t *data, size_t size) { Xil_DCacheFlushRange((INTPTR)data, size); }
-void bt_invalidate(const uint8_t *data, size_t size) { Xil_DCacheInvalidateRange((INTPTR)data, size); }
+void bt_flush(const uint8_t* data, size_t size) { Xil_DCacheFlushRange((INTPTR)data, size); }
+void bt_invalidate(const uint8_t* data, size_t size) {
+    Xil_DCacheInvalidateRange((INTPTR)data, size);
+}
 
 uint64_t bt_microseconds(void) {
     XTime now;
@@ -54,7 +58,7 @@ uint64_t bt_microseconds(void) {
     return now / per_second * 1000000u + now % per_second * 1000000u / per_second;
 }
 
-int bt_save(const char *name, const uint8_t *data, size_t size) {
+int bt_save(const char* name, const uint8_t* data, size_t size) {
     size_t at = 0;
     do {
         printf("BT %s %lu ", name, (unsigned long)at);

@@ -25,16 +25,16 @@
 
 enum { MAX_PORTS = 16, PATH_BYTES = 512 };
 
-static volatile uint32_t *registers[MAX_PORTS];
+static volatile uint32_t* registers[MAX_PORTS];
 static const char *buffer_name, *output_folder;
-static uint8_t *buffer;
+static uint8_t* buffer;
 
-static void give_up(const char *path) {
+static void give_up(const char* path) {
     perror(path);
     exit(2);
 }
 
-static uint64_t read_attribute(const char *class_name, const char *device, const char *attribute) {
+static uint64_t read_attribute(const char* class_name, const char* device, const char* attribute) {
     char path[PATH_BYTES], text[32] = {0};
     snprintf(path, sizeof path, BT_ROOT "/sys/class/%s/%s/%s", class_name, device, attribute);
     int file = open(path, O_RDONLY);
@@ -43,29 +43,31 @@ static uint64_t read_attribute(const char *class_name, const char *device, const
     return strtoull(text, NULL, 0);
 }
 
-static void write_attribute(const char *attribute, size_t value) {
+static void write_attribute(const char* attribute, size_t value) {
     char path[PATH_BYTES], text[32];
     snprintf(path, sizeof path, BT_ROOT "/sys/class/u-dma-buf/%s/%s", buffer_name, attribute);
-    int file = open(path, O_WRONLY), length = snprintf(text, sizeof text, "%lu", (unsigned long)value);
+    int file = open(path, O_WRONLY),
+        length = snprintf(text, sizeof text, "%lu", (unsigned long)value);
     if (file < 0 || write(file, text, (size_t)length) != length) give_up(path);
     close(file);
 }
 
-static void *map_device(const char *name, size_t size) {
+static void* map_device(const char* name, size_t size) {
     char path[PATH_BYTES];
     snprintf(path, sizeof path, BT_ROOT "/dev/%s", name);
     int file = open(path, O_RDWR);
-    void *mapped = file < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    void* mapped =
+        file < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (mapped == MAP_FAILED) give_up(path);
     close(file);
     return mapped;
 }
 
-static const char *last_part(const char *path) {
+static const char* last_part(const char* path) {
     return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
 }
 
-int bt_open(int argc, char **argv, const char *const *port_names, unsigned port_count) {
+int bt_open(int argc, char** argv, const char* const* port_names, unsigned port_count) {
     if (argc != 3 + (int)port_count || port_count > MAX_PORTS) {
         printf("usage: %s UDMABUF OUTPUT_FOLDER", argv[0]);
         for (unsigned i = 0; i < port_count; i++) printf(" UIO_OF_%s", port_names[i]);
@@ -76,30 +78,32 @@ int bt_open(int argc, char **argv, const char *const *port_names, unsigned port_
     output_folder = argv[2];
     if (mkdir(output_folder, 0777) && errno != EEXIST) give_up(output_folder);
     for (unsigned i = 0; i < port_count; i++) {
-        const char *name = last_part(argv[3 + i]);
+        const char* name = last_part(argv[3 + i]);
         registers[i] = map_device(name, (size_t)read_attribute("uio", name, "maps/map0/size"));
     }
     return 0;
 }
 
 uint32_t bt_read(unsigned port, uint32_t offset) { return registers[port][offset / 4]; }
-void bt_write(unsigned port, uint32_t offset, uint32_t value) { registers[port][offset / 4] = value; }
+void bt_write(unsigned port, uint32_t offset, uint32_t value) {
+    registers[port][offset / 4] = value;
+}
 
-uint8_t *bt_memory(size_t size, uint64_t *physical) {
+uint8_t* bt_memory(size_t size, uint64_t* physical) {
     if (read_attribute("u-dma-buf", buffer_name, "size") < size) return NULL;
     *physical = read_attribute("u-dma-buf", buffer_name, "phys_addr");
     return buffer = map_device(buffer_name, size ? size : 1);
 }
 
-static void synchronise(const uint8_t *data, size_t size, const char *owner) {
+static void synchronise(const uint8_t* data, size_t size, const char* owner) {
     write_attribute("sync_offset", (size_t)(data - buffer));
     write_attribute("sync_size", size);
     write_attribute("sync_direction", 0); /* Both ways */
     write_attribute(owner, 1);
 }
 
-void bt_flush(const uint8_t *data, size_t size) { synchronise(data, size, "sync_for_device"); }
-void bt_invalidate(const uint8_t *data, size_t size) { synchronise(data, size, "sync_for_cpu"); }
+void bt_flush(const uint8_t* data, size_t size) { synchronise(data, size, "sync_for_device"); }
+void bt_invalidate(const uint8_t* data, size_t size) { synchronise(data, size, "sync_for_cpu"); }
 
 uint64_t bt_microseconds(void) {
     struct timespec now;
@@ -107,7 +111,7 @@ uint64_t bt_microseconds(void) {
     return (uint64_t)now.tv_sec * 1000000u + (uint64_t)now.tv_nsec / 1000u;
 }
 
-int bt_save(const char *name, const uint8_t *data, size_t size) {
+int bt_save(const char* name, const uint8_t* data, size_t size) {
     char path[PATH_BYTES];
     if (snprintf(path, sizeof path, "%s/%s", output_folder, name) >= PATH_BYTES) return 1;
     int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);

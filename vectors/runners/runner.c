@@ -15,51 +15,52 @@ enum { START = 1, DONE = 2, CONTINUE = 16, GUARD = 0xa5 };
 enum { DMA_CONTROL = 0, DMA_STATUS = 4, DMA_ADDRESS = 0x18, DMA_LENGTH = 0x28, DMA_RECEIVE = 0x30 };
 enum { DMA_RUN = 1, DMA_IDLE = 2 };
 
-static uint8_t *memory;
+static uint8_t* memory;
 static uint64_t memory_address;
 
 /* Each item has its own cache lines, and a guard zone after it. */
-static size_t room(const struct bt_item *item) {
+static size_t room(const struct bt_item* item) {
     return ((item->size_bytes + BT_GUARD_BYTES - 1) / BT_GUARD_BYTES + 1) * BT_GUARD_BYTES;
 }
 
-static uint8_t *place(const struct bt_call *call, const struct bt_item *item) {
-    uint8_t *data = memory;
-    for (const struct bt_item *before = call->items; before != item; before++) data += room(before);
+static uint8_t* place(const struct bt_call* call, const struct bt_item* item) {
+    uint8_t* data = memory;
+    for (const struct bt_item* before = call->items; before != item; before++) data += room(before);
     return data;
 }
 
-static int is_stream(const struct bt_item *item) {
+static int is_stream(const struct bt_item* item) {
     return (item->kind == BT_SEND || item->kind == BT_RECEIVE) && item->size_bytes;
 }
 
-static uint32_t dma_base(const struct bt_item *item) {
+static uint32_t dma_base(const struct bt_item* item) {
     return item->kind == BT_RECEIVE ? DMA_RECEIVE : 0;
 }
 
-static void write_address(unsigned port, uint32_t offset, unsigned words, const uint8_t *data) {
+static void write_address(unsigned port, uint32_t offset, unsigned words, const uint8_t* data) {
     uint64_t address = memory_address + (uint64_t)(data - memory);
     bt_write(port, offset, (uint32_t)address);
     if (words > 1) bt_write(port, offset + 4, (uint32_t)(address >> 32));
 }
 
-static void load(const struct bt_call *call) {
-    for (const struct bt_item *item = call->items; item != call->items + call->item_count; item++) {
-        uint8_t *data = place(call, item);
+static void load(const struct bt_call* call) {
+    for (const struct bt_item* item = call->items; item != call->items + call->item_count; item++) {
+        uint8_t* data = place(call, item);
         memset(data, GUARD, room(item));
         for (size_t i = 0; i < item->size_bytes && (item->input || item->expected); i++) {
             data[i] = item->input ? item->input[i] : (uint8_t)~item->expected[i];
         }
         bt_flush(data, room(item));
-        if (item->kind == BT_BUFFER) write_address(item->port, item->offset, item->address_words, data);
+        if (item->kind == BT_BUFFER)
+            write_address(item->port, item->offset, item->address_words, data);
     }
     for (size_t i = 0; i < call->write_count; i++) {
         bt_write(call->writes[i].port, call->writes[i].offset, call->writes[i].value);
     }
 }
 
-static void start_streams(const struct bt_call *call, enum bt_kind kind) {
-    for (const struct bt_item *item = call->items; item != call->items + call->item_count; item++) {
+static void start_streams(const struct bt_call* call, enum bt_kind kind) {
+    for (const struct bt_item* item = call->items; item != call->items + call->item_count; item++) {
         if (item->kind != kind || !is_stream(item)) continue;
         bt_write(item->port, dma_base(item) + DMA_CONTROL, DMA_RUN);
         write_address(item->port, dma_base(item) + DMA_ADDRESS, 2, place(call, item));
@@ -67,7 +68,7 @@ static void start_streams(const struct bt_call *call, enum bt_kind kind) {
     }
 }
 
-static int await_bit(const struct bt_call *call, unsigned port, uint32_t offset, uint32_t bit) {
+static int await_bit(const struct bt_call* call, unsigned port, uint32_t offset, uint32_t bit) {
     uint64_t began = bt_microseconds();
     while (!(bt_read(port, offset) & bit)) {
         if (bt_microseconds() - began <= BT_TIMEOUT_US) continue;
@@ -78,15 +79,16 @@ static int await_bit(const struct bt_call *call, unsigned port, uint32_t offset,
 }
 
 /* Returns whether the call ended. */
-static int execute(const struct bt_call *call) {
+static int execute(const struct bt_call* call) {
     start_streams(call, BT_RECEIVE);
 #if BT_CONTROL_PORT >= 0
     bt_read(BT_CONTROL_PORT, 0); /* Clears a done that an earlier program left. */
     bt_write(BT_CONTROL_PORT, 0, START);
 #endif
     start_streams(call, BT_SEND);
-    for (const struct bt_item *item = call->items; item != call->items + call->item_count; item++) {
-        if (is_stream(item) && !await_bit(call, item->port, dma_base(item) + DMA_STATUS, DMA_IDLE)) return 0;
+    for (const struct bt_item* item = call->items; item != call->items + call->item_count; item++) {
+        if (is_stream(item) && !await_bit(call, item->port, dma_base(item) + DMA_STATUS, DMA_IDLE))
+            return 0;
     }
 #if BT_CONTROL_PORT >= 0
     if (!await_bit(call, BT_CONTROL_PORT, 0, DONE)) return 0;
@@ -96,11 +98,12 @@ static int execute(const struct bt_call *call) {
 }
 
 /* Brings an output to `data`, and returns how many bytes of it there are. */
-static size_t fetch(const struct bt_item *item, uint8_t *data) {
+static size_t fetch(const struct bt_item* item, uint8_t* data) {
     if (item->kind == BT_REGISTER) {
         for (size_t i = 0; i < item->size_bytes; i += 4) {
             uint32_t word = bt_read(item->port, item->offset + (uint32_t)i);
-            for (size_t k = 0; k < 4 && i + k < item->size_bytes; k++) data[i + k] = (uint8_t)(word >> 8 * k);
+            for (size_t k = 0; k < 4 && i + k < item->size_bytes; k++)
+                data[i + k] = (uint8_t)(word >> 8 * k);
         }
         return item->size_bytes;
     }
@@ -110,14 +113,15 @@ static size_t fetch(const struct bt_item *item, uint8_t *data) {
     return received < item->size_bytes ? received : item->size_bytes;
 }
 
-static int check(const struct bt_call *call, const struct bt_item *item) {
-    uint8_t *data = place(call, item);
+static int check(const struct bt_call* call, const struct bt_item* item) {
+    uint8_t* data = place(call, item);
     size_t size = fetch(item, data), saved = size;
     /* A damaged guard zone is saved too, so that `bittrue compare` fails as well. */
     for (size_t i = item->size_bytes; i < room(item); i++) {
         if (data[i] != GUARD) saved = i + 1;
     }
-    if (bt_save(item->output, data, saved)) printf("%s: cannot save %s\n", call->name, item->output);
+    if (bt_save(item->output, data, saved))
+        printf("%s: cannot save %s\n", call->name, item->output);
     if (saved != item->size_bytes) {
         printf("%s: MISMATCH in %s: %lu bytes were written, not %lu\n", call->name, item->name,
                (unsigned long)saved, (unsigned long)item->size_bytes);
@@ -135,7 +139,7 @@ static int check(const struct bt_call *call, const struct bt_item *item) {
 
 /* Empties every output, so that an earlier run's cannot stand in for one that is never made. */
 static int forget_outputs(void) {
-    for (const struct bt_call *call = bt_calls; call != bt_calls + BT_CALL_COUNT; call++) {
+    for (const struct bt_call* call = bt_calls; call != bt_calls + BT_CALL_COUNT; call++) {
         for (size_t i = 0; i < call->item_count; i++) {
             if (call->items[i].output && bt_save(call->items[i].output, memory, 0)) return 0;
         }
@@ -143,7 +147,7 @@ static int forget_outputs(void) {
     return 1;
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
     if (bt_open(argc, argv, bt_port_names, BT_PORT_COUNT)) return 2;
     if (!(memory = bt_memory(BT_MEMORY_BYTES, &memory_address))) {
         printf("the vectors need %lu bytes of contiguous memory\n", (unsigned long)BT_MEMORY_BYTES);
@@ -156,13 +160,14 @@ int main(int argc, char **argv) {
 
     unsigned passed = 0;
     uint64_t bytes = 0, microseconds = 0;
-    for (const struct bt_call *call = bt_calls; call != bt_calls + BT_CALL_COUNT; call++) {
+    for (const struct bt_call* call = bt_calls; call != bt_calls + BT_CALL_COUNT; call++) {
         load(call);
         uint64_t began = bt_microseconds();
         if (!execute(call)) break; /* The device is stuck, so later calls would mean nothing. */
         microseconds += bt_microseconds() - began;
         int right = 1;
-        for (const struct bt_item *item = call->items; item != call->items + call->item_count; item++) {
+        for (const struct bt_item* item = call->items; item != call->items + call->item_count;
+             item++) {
             if (item->kind != BT_REGISTER) bytes += item->size_bytes;
             if (item->output) right &= check(call, item);
         }
@@ -170,6 +175,7 @@ int main(int argc, char **argv) {
     }
     printf("%s: %u of %u calls passed; %lu bytes in %lu us, %lu kB/s\n",
            passed == BT_CALL_COUNT ? "PASS" : "FAIL", passed, BT_CALL_COUNT, (unsigned long)bytes,
-           (unsigned long)microseconds, (unsigned long)(bytes * 1000 / (microseconds ? microseconds : 1)));
+           (unsigned long)microseconds,
+           (unsigned long)(bytes * 1000 / (microseconds ? microseconds : 1)));
     return passed != BT_CALL_COUNT;
 }

@@ -23,7 +23,10 @@ def make_console(stderr: bool = False) -> Console:
 
 def table(title: str, *columns: str, left: int = 1) -> Table:
     result = Table(
-        title=Text(title, "bold") if title else None, title_justify="left", box=box.SIMPLE_HEAD
+        title=Text(title, "bold") if title else None,
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        collapse_padding=True,
     )
     for index, column in enumerate(columns):
         result.add_column(column, justify="left" if index < left else "right", overflow="fold")
@@ -56,18 +59,14 @@ def show(console: Console, report: Report, cases: bool = True) -> None:
 def show_bandwidth(console: Console, ports: Mapping[str, PortTraffic]) -> None:
     if not (used := active_directions(ports)):
         return
-    bins = ("data", "memory wait", "device hold", "idle")
-    result = table("", "port", "bytes", *bins, "bursts", "latency", "in flight")
+    # Two tables, so that each fits 80 columns.
+    bins = table("", "share of cycles", "data", "memory wait", "device hold", "idle")
+    transfers = table("", "transfers", "bytes", "bursts", "latency", "in flight")
     for name, traffic in used.items():
-        cycles = (
-            traffic.data_cycles,
-            traffic.memory_cycles,
-            traffic.device_cycles,
-            traffic.idle_cycles,
-        )
-        shares = (f"{count / traffic.cycles:.1%}" for count in cycles)
-        result.add_row(name, f"{traffic.bytes:,}", *shares, *_burst_cells(traffic))
-    console.print(result, soft_wrap=False)
+        waits = (traffic.memory_cycles, traffic.device_cycles, traffic.idle_cycles)
+        bins.add_row(name, *(f"{n / traffic.cycles:.1%}" for n in (traffic.data_cycles, *waits)))
+        transfers.add_row(name, f"{traffic.bytes:,}", *_burst_cells(traffic))
+    console.print(bins, transfers, soft_wrap=False)
     console.print(f"Bottleneck: {bottleneck(ports)}")
 
 
