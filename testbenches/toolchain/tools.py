@@ -142,5 +142,5 @@ async def _solve_and_install(packages: Sequence[str], prefix: Path) -> None:
     shutil.rmtree(downloads)
     # The compiler's specs name its library folder without quoting it.
     plain = os.fsencode(prefix)
-    for specs in prefix.glob("lib/gcc/*/*/specs"):
-        specs.write_bytes(specs.read_bytes().replace(plain, re.sub(rb"([ %|])", rb"\\\1", plain)))
+    for path in prefix.glob("lib/gcc/*/*/specs"):
+        path.write_bytes(path.read_bytes().replace(plain, re.sub(rb"([ %|])", rb"\\\1", plain)))
