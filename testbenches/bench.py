@@ -84,6 +84,11 @@ class Bench:
         return read_export(self.export, self._options)
 
     @property
+    def _rtl(self) -> str:
+        """A hash of the export's sources."""
+        return Path(self._export.folder).name
+
+    @property
     def _has_state(self) -> bool:
         return inspect.isclass(self.model)
 
@@ -99,8 +104,7 @@ class Bench:
             # A model that fills an output array in place must not fill the device's.
             outputs = self._guarded(model, **copy.deepcopy(dict(call.arguments)))
             filled.append(Call(arguments, self._expected(outputs), call.reset_after_cycles))
-        rtl = Path(self._export.folder).name
-        identity = {"bench": self.name, "top": self._export.top, "rtl": rtl}
+        identity = {"bench": self.name, "top": self._export.top, "rtl": self._rtl}
         return Case(name, tuple(filled), timing, seed, True, **identity)
 
     def _expected(self, outputs: Any) -> Values:
@@ -123,7 +127,12 @@ class Bench:
         try:
             return function(**arguments)
         except (Exception, SystemExit) as error:
-            raise InputError(f"{self.name}: the model failed: {describe_error(error)}") from error
+            with np.printoptions(threshold=32, linewidth=1000):
+                given = "".join(
+                    f"\n  {name} = {value!r}"[:400] for name, value in arguments.items()
+                )
+            message = f"{self.name}: the model failed: {describe_error(error)}{given}"
+            raise InputError(message) from error
 
 
 def _named_sequences(cases: Any) -> dict[str, Sequence[Values]]:

@@ -17,7 +17,7 @@ from bittrue.errors import InputError, ToolError
 from bittrue.testbenches.bench import Bench, describe_error
 from bittrue.testbenches.elements import as_data
 from bittrue.testbenches.regression import case_seed, hypothesis_settings
-from bittrue.testbenches.report import BenchReport, CaseReport, merged
+from bittrue.testbenches.report import BenchReport, CaseReport, Failure, merged
 from bittrue.testbenches.runner import Outcome, Runner, file_stem, replay_command
 from bittrue.testbenches.simulator import Backend
 from bittrue.vectors import files
@@ -101,8 +101,6 @@ class Findings:
 
 class Fuzzer:
     def __init__(self, bench: Bench, backend: Backend, out: Path) -> None:
-        if bench.strategy is None:
-            raise InputError(f"{bench.name} has no strategy to draw calls from")
         self._bench, self._backend, self._out = bench, backend, out
         self._passed: CaseReport | None = None
         self._smallest: Outcome | None = None
@@ -195,21 +193,29 @@ class Fuzzer:
         files.save(case, path)
         command = replay_command(self._bench, self._backend, path)
         failure = replace(found.failure, case_file=str(path), command=command)
-        doubt = "It was interrupted, so it is not fully shrunk or confirmed."
-        if not interrupted:
-            _log.info("%s: saved %s; confirming it in a fresh process", self._bench.name, path)
-            with Runner(self._bench, self._backend) as fresh:
-                again = fresh.run(case)
-                confirmed = again.failure and fresh.investigate(again, stem).failure
-            doubt = "It did not fail again in a fresh process, so the bench is not deterministic."
-            if confirmed:
-                with Runner(self._bench, self._backend, traces=True) as traced:
-                    waves = stem.with_name(f"{stem.name}.fst")
-                    traced.run(case, waves)
-                failure, doubt = replace(confirmed, waves=str(waves)), ""
+        doubt = "It was interrupted, so it may not be fully shrunk, confirmed or traced."
+        with contextlib.suppress(KeyboardInterrupt):
+            if not interrupted:
+                _log.info("%s: saved %s; confirming it in a fresh process", self._bench.name, path)
+                failure, doubt = self._confirmed(case, stem, failure)
         failure = replace(failure, message=f"{failure.message}\n{doubt}".strip())
         write_atomically(stem.with_name(f"{stem.name}.txt"), failure.describe() + "\n")
         return replace(found, case=case, failure=failure)
+
+    def _confirmed(self, case: Case, stem: Path, failure: Failure) -> tuple[Failure, str]:
+        """Return the failure as a fresh process gives it, and any doubt about it."""
+        with Runner(self._bench, self._backend) as fresh:
+            again = fresh.run(case)
+            confirmed = again.failure and fresh.investigate(again, stem).failure
+        if not confirmed:
+            return failure, "It did not fail again in a fresh process, so it is not repeatable."
+        waves = stem.with_name(f"{stem.name}.fst")
+        try:
+            with Runner(self._bench, self._backend, traces=True) as traced:
+                traced.run(case, waves)
+        except ToolError as error:
+            return confirmed, f"There is no waveform: {error}"
+        return replace(confirmed, waves=str(waves)), ""
 
 
 def _values(calls: Sequence[Call]) -> int:

@@ -41,15 +41,22 @@ def load_exactly(name: str) -> list[Bench]:
     return [bench for bench in found if bench.name == name] or found
 
 
-def for_saved(name: str, given: str | None) -> Bench:
-    """Return the bench for cases that were saved from the bench `name`."""
+def for_saved(name: str, rtl: str, given: str | None) -> Bench:
+    """Return the bench for cases that were saved from the bench `name` with this RTL."""
     if given is None and not is_builtin(name):
         # A case file is data, so it never chooses code to run from outside the working folder.
         given = f"{name}.py"
         if Path(given).name != given or not Path(given).is_file():
             raise InputError(f"these cases are from the bench `{name}`; give its file with --bench")
     found = load(given or name)
-    return next((bench for bench in found if bench.name == name), found[0])
+    named = [bench for bench in found if bench.name == name] or [
+        b for b in found if b.name == given
+    ]
+    fitting = named or [bench for bench in found if bench._rtl == rtl] or found
+    if len(fitting) > 1:
+        names = ", ".join(bench.name for bench in fitting)
+        raise InputError(f"these cases are from `{name}`, and could be meant for any of: {names}")
+    return fitting[0]
 
 
 def is_builtin(name: str) -> bool:

@@ -88,6 +88,8 @@ def corpus(bench: Bench) -> Iterator[Case]:
         if case.bench not in names:
             heirs = [other.name for other in bench._siblings if other._export.top == case.top]
             case = replace(case, bench=heirs[0] if heirs else case.bench)
+            if not heirs and bench is bench._siblings[0]:
+                _log.warning("%s is not run here: it is for the top module %s", path, case.top)
         if case.bench == bench.name:
             yield replace(case, name=f"corpus/{path.stem}")
 

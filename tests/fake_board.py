@@ -9,6 +9,7 @@ import io
 import runpy
 import sys
 import types
+import uuid
 from pathlib import Path
 from unittest import mock
 
@@ -116,7 +117,7 @@ def run_c(board, folder, capfd):
     """
     ports = [port.name for kind in ("s_axilite", "axis") for port in board.export.having(kind)]
     bases = ",".join(str(index << 16) for index in range(len(ports)))
-    library, stubs = Path(f"runner-{id(board)}.so").absolute(), Path(__file__).with_name("bsp")
+    library, stubs = Path(f"runner-{uuid.uuid4()}.so").absolute(), Path(__file__).with_name("bsp")
     # The runner takes its buffers' addresses for physical ones, so those are translated.
     sources = [folder / "c" / "runner.c", folder / "c" / "platform_baremetal.c", stubs / "bsp.c"]
     flags = [f"-I{stubs}", f"-DBT_BASES={bases}", f"-DBT_ARENA_BYTES={MEMORY_BYTES}u"]

@@ -16,7 +16,7 @@ from bittrue.vectors.manifest import Manifest
 
 _MEMORY_FORMATS = (".hex", ".coe", ".mif")
 _C_SOURCES = ("runner.c", "platform.h", "platform_baremetal.c", "platform_uio.c", "Makefile")
-#: What runner.c leaves after each buffer as a guard, and aligns each to.
+#: What runner.c leaves around each buffer as a guard, and aligns each to.
 _GUARD_BYTES = 128
 
 
@@ -42,7 +42,7 @@ def c_files(manifest: Manifest, files: Mapping[str, bytes], runners: bool) -> di
         symbols={None: "0"} | {name: f"bt_data_{index}" for index, name in enumerate(raw)},
         ports=[*manifest.bundles, *manifest.streams],
         memory_bytes=max(
-            sum(-(-item.size_bytes // _GUARD_BYTES) + 1 for item in call.items) * _GUARD_BYTES
+            sum(-(-item.size_bytes // _GUARD_BYTES) + 2 for item in call.items) * _GUARD_BYTES
             for call in manifest.calls
         ),
         guard_bytes=_GUARD_BYTES,

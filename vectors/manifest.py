@@ -31,13 +31,16 @@ class Item:
     #: Files, relative to the set. A buffer without `input` starts as the complement of `expected`.
     input: str | None
     expected: str | None
-    #: The name under which a runner saves what it finds; None if there is nothing to check.
+    #: The name under which a runner saves what it finds; None for an input.
     output: str | None
     #: The stream, pin or RAM; or the AXI-Lite bundle that holds a register or a buffer's address.
     port: str
     offset: int = 0
     #: The registers that a buffer's address takes, low word first.
     address_words: int = 0
+    #: The register whose bit 0 says that this one was written; 0 if there is none. If the bit is
+    #: clear, the value is `input`, or else empty.
+    valid_offset: int = 0
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,11 @@ class HostCall:
     #: Bundle, offset and value.
     writes: Sequence[tuple[str, int, int]]
     items: Sequence[Item]
+
+    @property
+    def receipt(self) -> str:
+        """The output that a runner saves last: the set's identity, then any buffer that overran."""
+        return f"{self.name}.done"
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,8 @@ class Manifest:
     bundles: Sequence[str]
     streams: Sequence[str]
     calls: Sequence[HostCall]
+    #: A hash of the cases, by which outputs are told from those of another export.
+    identity: str
     #: The SHA-256 of every other file.
     files: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
@@ -116,7 +126,11 @@ def _parse(document: dict[str, Any]) -> Manifest:
     ]
     manifest = Manifest(calls=calls, **document)
     outputs = (item.output for call in calls for item in call.items if item.output)
-    for name in (*manifest.files, *outputs, *(call.case for call in calls)):
+    for name in (
+        *manifest.files,
+        *outputs,
+        *(n for call in calls for n in (call.case, call.receipt)),
+    ):
         if Path(name).is_absolute() or ".." in Path(name).parts:
             raise InputError(f"it names a path outside its folder: {name}")
     return manifest

@@ -97,16 +97,16 @@ def host_call(
 def _output_item(output: Output, call: Call, vectors: Vectors, stem: str) -> Item | None:
     name, expected = output.argument.name, call.expected or {}
     is_memory = output.way is None or output.way.kind == "ram"
+    way = output.way or output.argument.way_in
+    assert isinstance(way, Binding)
     wanted = None
     if expected.get(name) is not None:
         wanted = _encoded(output, expected[name])
-    elif name not in expected and is_memory:
+    elif name not in expected and (is_memory or way.kind == "window"):
         wanted = output.before  # It must come back unchanged.
-    way = output.way or output.argument.way_in
-    assert isinstance(way, Binding)
     if wanted is None and not is_memory and not output.frame:
         return None
-    given = output.before if is_memory and name in call.arguments else None
+    given = output.before if (is_memory or way.valid) and name in call.arguments else None
     size = output.like.size * output.size_bytes if output.like is not None else 0
     is_pointer_register = output.way is None and way.kind == "register"
     return Item(
@@ -119,10 +119,11 @@ def _output_item(output: Output, call: Call, vectors: Vectors, stem: str) -> Ite
         expected=None
         if wanted is None
         else vectors.add(f"{stem}.expected", wanted, output.size_bytes),
-        output=None if wanted is None else f"{stem}.bin",
+        output=f"{stem}.bin",
         port=way.where,
         offset=way.offset,
         address_words=-(-way.bits // 32) if is_pointer_register else 0,
+        valid_offset=(output.way and way.valid) or 0,
     )
 
 

@@ -26,9 +26,15 @@ def compare_outputs(
             f"{folder} is for {manifest.top}, but {bench.name} is for {bench._export.top}"
         )
     names = [item.output for call in manifest.calls for item in call.items if item.output]
-    saved = read_outputs(outputs, names)
-    if not saved.keys() & names:
+    receipts = [call.receipt for call in manifest.calls]
+    saved = read_outputs(outputs, names + receipts)
+    if not saved.keys() & receipts:
         raise InputError(f"{outputs} holds none of the outputs of {folder}")
+    if any(
+        saved.get(name) and not saved[name].startswith(manifest.identity.encode())
+        for name in receipts
+    ):
+        raise InputError(f"{outputs} comes from another export than {folder}; run the board again")
     by_case = itertools.groupby(manifest.calls, lambda call: call.case)
     reports = [
         _case(bench, files.load(folder / path), list(calls), saved, out) for path, calls in by_case
@@ -41,14 +47,14 @@ def _case(
 ) -> CaseReport:
     compared, made, failure = 0, 0, None
     for host_call in calls:
-        if failure := _wrong_size(host_call, saved):
+        if failure := _incomplete(host_call, saved):
             break
         call = case.calls[host_call.index]
         outputs = plan_of(bench, call).outputs
         actual = {
             item.name: outputs[item.name].decode(np.frombuffer(saved[item.output], np.uint8))
             for item in host_call.items
-            if item.output
+            if item.output and item.expected
         }
         expected = {name: data for name, data in (call.expected or {}).items() if data is not None}
         comparison = compare({name: outputs[name] for name in actual}, actual, expected)
@@ -61,14 +67,15 @@ def _case(
     return CaseReport(case.name, "board", case.seed, made, compared, 0, 0.0, {}, (), failure)
 
 
-def _wrong_size(call: HostCall, saved: Mapping[str, bytes]) -> Failure | None:
+def _incomplete(call: HostCall, saved: Mapping[str, bytes]) -> Failure | None:
+    if not saved.get(call.receipt):
+        return Failure("hang", call.index, "nothing was saved: the runner stopped at or before it")
+    if overran := saved[call.receipt].decode(errors="replace").partition(" ")[2]:
+        return Failure("out_of_bounds", call.index, f"bytes outside `{overran}` were written")
     for item in (item for item in call.items if item.output):
-        content = saved.get(str(item.output))
-        if content is None or (not content and item.size_bytes):
-            message = f"`{item.name}` was not saved: the runner stopped at or before this call"
-            return Failure("hang", call.index, message)
-        if len(content) != item.size_bytes:
-            kind = "out_of_bounds" if len(content) > item.size_bytes else "mismatch"
-            message = f"`{item.name}`: {len(content)} bytes were written, not {item.size_bytes}"
-            return Failure(kind, call.index, message)
+        if str(item.output) not in saved:
+            raise InputError(f"the outputs lack {item.output}")
+        if (size := len(saved[str(item.output)])) != item.size_bytes:
+            message = f"`{item.name}`: {size} bytes were written, not {item.size_bytes}"
+            return Failure("mismatch", call.index, message)
     return None

@@ -4,6 +4,9 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
+from bittrue._cache import digest
 from bittrue._templating import render
 from bittrue.errors import InputError
 from bittrue.testbenches.bench import Bench
@@ -73,10 +76,12 @@ def vector_set(
         bundles=bundles,
         streams=[port.name for port in export.having("axis")],
         calls=calls,
+        identity=digest(contents.values()),
     )
     obstacles = list(dict.fromkeys(_obstacles(bench, cases, calls)))
     notes = [f"there are no runners, since {obstacle}" for obstacle in obstacles]
     notes += _dma_warnings(export, calls, dma_length_bits)
+    notes += _caveats(bench, cases)
     for note in notes:
         _log.warning("%s", note)
     contents |= vectors.files | board.c_files(manifest, vectors.files, runners=not obstacles)
@@ -124,8 +129,25 @@ def _dma_warnings(export: Export, calls: Sequence[HostCall], length_bits: int) -
                 f"length register holds {(1 << length_bits) - 1:,}. Widen that register to "
                 f"{longest.bit_length()} bits or more"
             )
+        empty = (
+            i for call in calls for i in call.items if i.port == port.name and not i.size_bytes
+        )
+        if not port.is_source and any(empty):
+            yield f"some calls expect nothing on {port.name}, which an AXI DMA cannot check"
         if not port.is_source and "TLAST" not in port.pins:
             yield f"{port.name} has no TLAST, without which an AXI DMA never finishes receiving"
+
+
+def _caveats(bench: Bench, cases: Sequence[Case]) -> Iterator[str]:
+    if bench._has_state:
+        yield "the model keeps state from power-up, so configure the FPGA anew before each run"
+    outputs = (
+        data for case in cases for call in case.calls for data in (call.expected or {}).values()
+    )
+    if any(
+        isinstance(d, np.ndarray) and d.dtype.kind == "f" and np.isnan(d).any() for d in outputs
+    ):
+        yield "the runners compare a NaN bit for bit; `bittrue compare` takes any NaN for another"
 
 
 def _design(export: Export) -> dict[str, bytes]:

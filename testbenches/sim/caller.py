@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bittrue.errors import DeviceError
 from bittrue.testbenches.elements import Bytes
 from bittrue.testbenches.exports.model import STREAMS, Binding
-from bittrue.testbenches.framing import Frame, from_beats, to_beats
+from bittrue.testbenches.framing import Beats, Frame, from_beats, to_beats
 from bittrue.testbenches.native.api import ACCESS, Goal
 from bittrue.testbenches.options import Options
 from bittrue.testbenches.plan import MAX_ARGUMENT_BYTES, Output, Plan, call_random, make_plan
@@ -48,6 +48,7 @@ class Caller:
         self._runs_freely = self._export.control_interface is None
         self._latched: dict[str, Bytes] = {}
         self._warm_settings: object = None
+        self._last_streams: Mapping[str, Beats] = {}
         # Results of flush beats that are still inside the device, by output stream.
         self._stale_beats: dict[str, int] = {}
 
@@ -135,13 +136,16 @@ class Caller:
         if options.warmup and self._warm_settings != (plan.registers, plan.pins):
             await self._warm_up(plan)
             self._warm_settings = (plan.registers, plan.pins)
+        self._last_streams = plan.streams
 
     async def _warm_up(self, plan: Plan) -> None:
         for stream in self._export.having(*STREAMS):
             if not stream.is_source:
                 self._engine.expect(stream, 0, MAX_ARGUMENT_BYTES, pauses=False)
-        for _ in range(self._options.warmup):
-            for name, beats in plan.streams.items():
+        # The old settings are still queued inside the device, and they expect the old sizes.
+        rounds = [self._last_streams] * bool(self._warm_settings) + [plan.streams]
+        for streams in (streams for streams in rounds for _ in range(self._options.warmup)):
+            for name, beats in streams.items():
                 self._engine.send(self._export.interfaces[name], beats, 0)
             await self._engine.wait(Goal.STREAMS)
         await self._engine.wait(Goal.QUIET, _DRAIN_CYCLES)

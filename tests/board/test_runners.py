@@ -101,7 +101,7 @@ def test_a_hang_times_out_and_an_earlier_runs_outputs_do_not_hide_it(play, vecto
     status, console, outputs = play(edited(tmp_path, fast.export(), never_flushes), vectors)
     assert status == 1
     assert "TIMEOUT waiting for s_axi_control" in console
-    assert "was not saved: the runner stopped" in cli(
+    assert "nothing was saved: the runner stopped" in cli(
         "compare", vectors, outputs, cwd=tmp_path, status=1
     )
 
@@ -110,14 +110,14 @@ def test_a_write_past_the_buffer_is_seen_on_the_board(play, vectors, tmp_path):
     whole_last_word = ("assign w_strb_o = final_beat ?", "assign w_strb_o = 1'b0 ?")
     status, console, outputs = play(edited(tmp_path, fast.export(), whole_last_word), vectors)
     assert status == 1
-    assert "MISMATCH in dst: 56 bytes were written, not 49" in console
+    assert "MISMATCH in dst: bytes outside it were written" in console
     assert "out_of_bounds" in cli("compare", vectors, outputs, cwd=tmp_path, status=1)
 
 
 @pytest.mark.parametrize("step", ["flush", "invalidate"])
 def test_a_runner_without_its_cache_step_fails(play, vectors, step):
     for name, call in (
-        ("c/runner.c", f"bt_{step}(data, room(item));"),
+        ("c/runner.c", f"bt_{step}(data - BT_GUARD_BYTES, room(item));"),
         ("run_pynq.py", f"data.{step}()"),
     ):
         text = (vectors / name).read_text()
@@ -143,6 +143,65 @@ def test_a_users_bench_reaches_the_board(play, tmp_path, text, export):
     status, console, outputs = play(export, tmp_path / "set")
     assert status == 0, console
     assert "PASS" in cli("compare", "set", outputs, "--bench", bench, cwd=tmp_path)
+
+
+def gain_bench(model, *lengths):
+    cases = [{"src": [0.0] * n, "dst": [0.0] * n, "factor": 1, "n": n} for n in lengths]
+    return f"import bittrue\nbench = bittrue.Bench({str(GAIN)!r}, {model}, cases={cases})"
+
+
+COPIES = "lambda src, **_: dict(dst=src)"
+HIDDEN_FAULTS = {
+    "hang-in-an-empty-call": (
+        gain_bench(COPIES, 4, 0),
+        GAIN,
+        ("ap_done = running &&", "ap_done = running && n != 0 &&"),
+        "hang",
+    ),
+    "write-before-the-buffer": (
+        gain_bench(COPIES, 8),
+        GAIN,
+        (".base(dst)", ".base(dst - 64'd128)"),
+        "bytes outside `dst`",
+    ),
+    "write-past-a-skipped-buffer": (
+        gain_bench("lambda src, **_: dict(src=src, dst=None)", 5),
+        GAIN,
+        ("beats_left == 1 && n[1:0] != 0 ?", "1'b0 ?"),
+        "bytes outside `dst`",
+    ),
+    "input-array-overwritten": (
+        REGISTER_BENCH,
+        REGISTERS,
+        ("result <= sum", "bits[8*'h38+:8] <= 9; result <= sum"),
+        "`in_r` changed",
+    ),
+    "register-never-valid": (
+        REGISTER_BENCH,
+        REGISTERS,
+        ("bits[8*'h10+:32] != 0,", "1'b0,"),
+        "`echo`: 0 bytes were written",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN_FAULTS)
+def test_a_fault_that_leaves_the_expected_values_right_still_fails(play, tmp_path, name):
+    text, export, edit, words = HIDDEN_FAULTS[name]
+    (tmp_path / "mine.py").write_text(text)
+    cli("export", "mine.py", "--out", "set", cwd=tmp_path)
+    assert play(export, tmp_path / "set")[0] == 0
+    status, _, outputs = play(edited(tmp_path, export, edit), tmp_path / "set")
+    assert status == 1
+    assert words in cli("compare", "set", outputs, cwd=tmp_path, status=1)
+
+
+def test_outputs_of_an_earlier_export_are_refused(play, tmp_path):
+    (tmp_path / "mine.py").write_text(gain_bench(COPIES, 4))
+    cli("export", "mine.py", "--out", "set", cwd=tmp_path)
+    *_, outputs = play(GAIN, tmp_path / "set")
+    cli("export", "mine.py", "--out", "set", "--seed", 1, cwd=tmp_path)
+    assert "comes from another export" in cli("compare", "set", outputs, cwd=tmp_path, status=2)
 
 
 def test_a_missing_tlast_times_out_in_the_dma(play, tmp_path):
@@ -179,10 +238,10 @@ def test_the_linux_port_uses_uio_and_u_dma_buf_as_documented(vectors, tmp_path):
     )
     assert (done.returncode, "TIMEOUT" in done.stdout) == (1, True)
     registers = (tmp_path / "dev/uio3").read_bytes()
-    assert int.from_bytes(registers[0x18:0x20], "little") == 0x8_1F00_0000
+    assert int.from_bytes(registers[0x18:0x20], "little") == 0x8_1F00_0080
     assert (registers[0], registers[0x30]) == (1, 131)
     source = next(vectors.glob("data/01-*-src.bin")).read_bytes()
-    assert (tmp_path / "dev/udmabuf0").read_bytes().startswith(source)
+    assert (tmp_path / "dev/udmabuf0").read_bytes()[128:].startswith(source)
     assert (tmp_path / "sys/class/u-dma-buf/udmabuf0/sync_for_device").read_text() == "1"
     usage = subprocess.run(["./runner"], capture_output=True, text=True)
     assert (usage.returncode, "UIO_OF_s_axi_control" in usage.stdout) == (2, True)

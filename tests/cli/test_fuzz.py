@@ -181,3 +181,35 @@ def test_a_case_from_a_users_bench_never_chooses_code_to_run(tmp_path):
     cli("export", GAIN_BENCH, "--out", "set", cwd=tmp_path)
     assert "give its file with --bench" in cli("replay", "set", cwd=tmp_path, status=2)
     assert "PASS" in cli("replay", tmp_path / "set", "--out", tmp_path, cwd=GAIN.parent)
+
+
+def test_several_benches_in_a_file_do_not_hide_or_confuse_a_failure(tmp_path):
+    broken = edited(tmp_path, GAIN, ("WDATA = fifo", "WDATA = ~fifo"))
+    head = (
+        "import bittrue\nfrom hypothesis import strategies as st\n"
+        "calls, model = st.just(dict(src=[1], factor=1, n=1)), lambda **_: dict(dst=[1])\n"
+    )
+    bad, good = (f"bittrue.Bench({str(path)!r}, model" for path in (broken, GAIN))
+    (tmp_path / "a.py").write_text(f"{head}bad = {bad}, calls)\ndirected = {good})\n")
+    _, failure = fuzz(tmp_path, "a.py")
+    (tmp_path / "b.py").write_text(f"{head}first = {good})\nsecond = {bad})\n")
+    assert "b-second" in cli(
+        "replay", failure["case_file"], "--bench", "b.py", cwd=tmp_path, status=1
+    )
+    (tmp_path / "c.py").write_text(f"{head}first = {good})\nsecond = {good})\n")
+    assert "any of" in cli(
+        "replay", failure["case_file"], "--bench", "c.py", cwd=tmp_path, status=2
+    )
+
+
+def test_a_model_that_raises_shows_its_input(tmp_path):
+    bench = gain_bench(tmp_path)
+    bench.write_text(bench.read_text().replace("    # As in C++", "    assert n < 2\n    #"))
+    assert "\n  n = " in cli("fuzz", bench, cwd=tmp_path, status=2)
+
+
+def test_a_corpus_case_for_another_top_gets_a_note(tmp_path):
+    bench = gain_bench(tmp_path)
+    (bench.parent / "corpus").mkdir()
+    shutil.copy(Path(__file__).parents[1] / "samples" / "case-v1.npz", bench.parent / "corpus")
+    assert "case-v1.npz is not run here" in cli("sim", bench, "--examples", 0, cwd=tmp_path)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 HERE = Path(__file__).resolve().parent
 START, DONE, CONTINUE = 1, 2, 16
 GUARD, GUARD_BYTES = 0xA5, 128
+INSIDE = slice(GUARD_BYTES, -GUARD_BYTES)
 
 
 class SetupError(Exception):
@@ -70,19 +71,18 @@ class Board:
         dma = self.dmas[item["port"]]
         return dma.sendchannel if item["kind"] == "send" else dma.recvchannel
 
-    def load(self, item: dict[str, Any]) -> Any:
-        size = item["size_bytes"]
-        data = pynq.allocate((size + GUARD_BYTES,), np.uint8)
-        data[:] = GUARD
-        if item["input"] or item["expected"]:
-            data[:size] = (
-                self.vector(item["input"]) if item["input"] else ~self.vector(item["expected"])
-            )
+    def load(self, item: dict[str, Any], guard: int) -> Any:
+        data = pynq.allocate((item["size_bytes"] + 2 * GUARD_BYTES,), np.uint8)
+        data[:] = guard
+        if item["input"]:
+            data[INSIDE] = self.vector(item["input"])
+        elif item["expected"]:
+            data[INSIDE] = ~self.vector(item["expected"])
         data.flush()
         if data.physical_address >> 32 and item["address_words"] == 1:
             raise SetupError(f"{item['name']} lies above 4 GB, which its pointer cannot reach")
         for word in range(item["address_words"]):
-            value = data.physical_address >> 32 * word & 0xFFFFFFFF
+            value = (data.physical_address + GUARD_BYTES) >> 32 * word & 0xFFFFFFFF
             self.bundles[item["port"]].write(item["offset"] + 4 * word, value)
         return data
 
@@ -96,7 +96,7 @@ class Board:
         control = self.bundles.get(self.manifest["control_port"])
         # The receivers come first, so that no result finds its DMA unready.
         for item, data in sorted(streams, key=lambda pair: pair[0]["kind"]):
-            self.channel(item).transfer(data, 0, item["size_bytes"])
+            self.channel(item).transfer(data, GUARD_BYTES, item["size_bytes"])
         if control:
             control.read(0)  # Clears a done that an earlier program left.
             control.write(0, START)
@@ -116,22 +116,25 @@ class Board:
     def fetch(self, item: dict[str, Any], data: Any) -> Any:
         size = item["size_bytes"]
         if item["kind"] == "register":
+            if (
+                item["valid_offset"]
+                and not self.bundles[item["port"]].read(item["valid_offset"]) & 1
+            ):
+                return self.vector(item["input"]) if item["input"] else np.zeros(0, np.uint8)
             offsets = range(item["offset"], item["offset"] + size, 4)
             words = [self.bundles[item["port"]].read(offset) for offset in offsets]
             return np.array(words, "<u4").view(np.uint8)[:size]
         data.invalidate()
-        # A damaged guard zone is kept too, so that `bittrue compare` fails as well.
-        damaged = np.flatnonzero(data[size:] != GUARD)
-        if damaged.size:
-            size += int(damaged[-1]) + 1
-        elif item["kind"] == "receive" and size:
+        if item["kind"] == "receive" and size:
             size = min(size, self.channel(item).transferred)
-        return np.array(data[:size])
+        return np.array(data[INSIDE][:size])
 
     def difference(self, item: dict[str, Any], got: Any) -> str | None:
+        if got.size != item["size_bytes"]:
+            return f"{item['name']}: {got.size} bytes were written, not {item['size_bytes']}"
+        if not item["expected"]:
+            return None
         expected, element_bytes = self.vector(item["expected"]), item["element_bytes"]
-        if got.size != expected.size:
-            return f"{item['name']}: {got.size} bytes were written, not {expected.size}"
         mask = np.resize(np.frombuffer(bytes.fromhex(item["mask"]), np.uint8), got.size)
         wrong = np.flatnonzero((got ^ expected) & mask)
         if not wrong.size:
@@ -144,22 +147,35 @@ class Board:
 
     def call(self, call: dict[str, Any]) -> tuple[bool, float]:
         """Make one call. Returns whether it was right, and the seconds that the device took."""
-        items = [(i, None if i["kind"] == "register" else self.load(i)) for i in call["items"]]
+        # Each item's guard differs, so that a copy of one guard zone into another shows.
+        guards = [(GUARD + 37 * index) % 256 for index in range(len(call["items"]))]
+        items = [
+            (item, None if item["kind"] == "register" else self.load(item, guards[index]))
+            for index, item in enumerate(call["items"])
+        ]
         for bundle, offset, value in call["writes"]:
             self.bundles[bundle].write(offset, value)
         began = time.monotonic()
         self.execute(
             [(i, d) for i, d in items if i["kind"] in ("send", "receive") and i["size_bytes"]]
         )
-        seconds, right = time.monotonic() - began, True
-        for item, data in items:
+        seconds, right, overran = time.monotonic() - began, True, ""
+        for index, (item, data) in enumerate(items):
             if item["output"]:
                 got = self.fetch(item, data)
                 (self.options.out / item["output"]).write_bytes(got.tobytes())
                 difference = self.difference(item, got)
+                if (
+                    data is not None
+                    and (np.delete(np.asarray(data), INSIDE) != guards[index]).any()
+                ):
+                    overran = item["name"]
+                    difference = f"{overran}: bytes outside it were written"
                 if difference:
                     print(f"{call['name']}: MISMATCH in {difference}")
                     right = False
+        receipt = f"{self.manifest['identity']} {overran}"
+        (self.options.out / f"{call['name']}.done").write_bytes(receipt.encode())
         return right, seconds
 
 
@@ -167,9 +183,9 @@ def play(options: argparse.Namespace) -> bool:
     manifest = json.loads((HERE / "manifest.json").read_bytes())
     calls = manifest["calls"]
     options.out.mkdir(parents=True, exist_ok=True)
-    # An earlier run's output must not stand in for one that is never made.
-    for name in (item["output"] for call in calls for item in call["items"] if item["output"]):
-        (options.out / name).write_bytes(b"")
+    # An earlier run's receipt must not stand for a call that is never made.
+    for call in calls:
+        (options.out / f"{call['name']}.done").write_bytes(b"")
     board = Board(manifest, options)
     passed, size_bytes, seconds = 0, 0, 0.0
     for call in calls:

@@ -18,15 +18,20 @@ enum { DMA_RUN = 1, DMA_IDLE = 2 };
 static uint8_t* memory;
 static uint64_t memory_address;
 
-/* Each item has its own cache lines, and a guard zone after it. */
+/* Each item has its own cache lines, and a guard zone on each side. */
 static size_t room(const struct bt_item* item) {
-    return ((item->size_bytes + BT_GUARD_BYTES - 1) / BT_GUARD_BYTES + 1) * BT_GUARD_BYTES;
+    return ((item->size_bytes + BT_GUARD_BYTES - 1) / BT_GUARD_BYTES + 2) * BT_GUARD_BYTES;
 }
 
 static uint8_t* place(const struct bt_call* call, const struct bt_item* item) {
-    uint8_t* data = memory;
+    uint8_t* data = memory + BT_GUARD_BYTES;
     for (const struct bt_item* before = call->items; before != item; before++) data += room(before);
     return data;
+}
+
+/* It differs from item to item, so that a copy of one guard zone into another shows. */
+static uint8_t guard(const struct bt_call* call, const struct bt_item* item) {
+    return (uint8_t)(GUARD + 37 * (item - call->items));
 }
 
 static int is_stream(const struct bt_item* item) {
@@ -46,11 +51,11 @@ static void write_address(unsigned port, uint32_t offset, unsigned words, const 
 static void load(const struct bt_call* call) {
     for (const struct bt_item* item = call->items; item != call->items + call->item_count; item++) {
         uint8_t* data = place(call, item);
-        memset(data, GUARD, room(item));
+        memset(data - BT_GUARD_BYTES, guard(call, item), room(item));
         for (size_t i = 0; i < item->size_bytes && (item->input || item->expected); i++) {
             data[i] = item->input ? item->input[i] : (uint8_t)~item->expected[i];
         }
-        bt_flush(data, room(item));
+        bt_flush(data - BT_GUARD_BYTES, room(item));
         if (item->kind == BT_BUFFER)
             write_address(item->port, item->offset, item->address_words, data);
     }
@@ -100,6 +105,9 @@ static int execute(const struct bt_call* call) {
 /* Brings an output to `data`, and returns how many bytes of it there are. */
 static size_t fetch(const struct bt_item* item, uint8_t* data) {
     if (item->kind == BT_REGISTER) {
+        if (item->valid_offset && !(bt_read(item->port, item->valid_offset) & 1)) {
+            return item->input ? item->size_bytes : 0;
+        }
         for (size_t i = 0; i < item->size_bytes; i += 4) {
             uint32_t word = bt_read(item->port, item->offset + (uint32_t)i);
             for (size_t k = 0; k < 4 && i + k < item->size_bytes; k++)
@@ -107,27 +115,39 @@ static size_t fetch(const struct bt_item* item, uint8_t* data) {
         }
         return item->size_bytes;
     }
-    bt_invalidate(data, room(item));
+    bt_invalidate(data - BT_GUARD_BYTES, room(item));
     if (item->kind != BT_RECEIVE || !item->size_bytes) return item->size_bytes;
     size_t received = bt_read(item->port, DMA_RECEIVE + DMA_LENGTH);
     return received < item->size_bytes ? received : item->size_bytes;
 }
 
-static int check(const struct bt_call* call, const struct bt_item* item) {
-    uint8_t* data = place(call, item);
-    size_t size = fetch(item, data), saved = size;
-    /* A damaged guard zone is saved too, so that `bittrue compare` fails as well. */
-    for (size_t i = item->size_bytes; i < room(item); i++) {
-        if (data[i] != GUARD) saved = i + 1;
+static int is_guarded(const struct bt_call* call, const struct bt_item* item, const uint8_t* data) {
+    const uint8_t* start = data - BT_GUARD_BYTES;
+    for (const uint8_t* at = start; at != start + room(item); at++) {
+        if ((at < data || at >= data + item->size_bytes) && *at != guard(call, item)) return 0;
     }
-    if (bt_save(item->output, data, saved))
+    return 1;
+}
+
+/* Returns whether an output is right. `overran` gets its name if a guard zone was written. */
+static int check(const struct bt_call* call, const struct bt_item* item, const char** overran) {
+    uint8_t* data = place(call, item);
+    size_t size = fetch(item, data);
+    if (bt_save(item->output, data, size)) {
         printf("%s: cannot save %s\n", call->name, item->output);
-    if (saved != item->size_bytes) {
-        printf("%s: MISMATCH in %s: %lu bytes were written, not %lu\n", call->name, item->name,
-               (unsigned long)saved, (unsigned long)item->size_bytes);
         return 0;
     }
-    for (size_t i = 0; i < size; i++) {
+    if (!is_guarded(call, item, data)) {
+        printf("%s: MISMATCH in %s: bytes outside it were written\n", call->name, item->name);
+        *overran = item->name;
+        return 0;
+    }
+    if (size != item->size_bytes) {
+        printf("%s: MISMATCH in %s: %lu bytes were written, not %lu\n", call->name, item->name,
+               (unsigned long)size, (unsigned long)item->size_bytes);
+        return 0;
+    }
+    for (size_t i = 0; i < size && item->expected; i++) {
         if (!((data[i] ^ item->expected[i]) & item->mask[i % item->element_bytes])) continue;
         printf("%s: MISMATCH in %s, first at element %lu (byte %lu): expected 0x%02x, got 0x%02x\n",
                call->name, item->name, (unsigned long)(i / item->element_bytes), (unsigned long)i,
@@ -137,14 +157,18 @@ static int check(const struct bt_call* call, const struct bt_item* item) {
     return 1;
 }
 
-/* Empties every output, so that an earlier run's cannot stand in for one that is never made. */
-static int forget_outputs(void) {
+/* Empties every receipt, so that an earlier run's cannot stand for a call that is never made. */
+static int forget_receipts(void) {
     for (const struct bt_call* call = bt_calls; call != bt_calls + BT_CALL_COUNT; call++) {
-        for (size_t i = 0; i < call->item_count; i++) {
-            if (call->items[i].output && bt_save(call->items[i].output, memory, 0)) return 0;
-        }
+        if (bt_save(call->receipt, memory, 0)) return 0;
     }
     return 1;
+}
+
+static void save_receipt(const struct bt_call* call, const char* overran) {
+    char text[256];
+    snprintf(text, sizeof text, "%s %s", BT_IDENTITY, overran);
+    bt_save(call->receipt, (const uint8_t*)text, strlen(text));
 }
 
 int main(int argc, char** argv) {
@@ -153,7 +177,7 @@ int main(int argc, char** argv) {
         printf("the vectors need %lu bytes of contiguous memory\n", (unsigned long)BT_MEMORY_BYTES);
         return 2;
     }
-    if (!forget_outputs()) {
+    if (!forget_receipts()) {
         printf("cannot save the outputs\n");
         return 2;
     }
@@ -166,11 +190,13 @@ int main(int argc, char** argv) {
         if (!execute(call)) break; /* The device is stuck, so later calls would mean nothing. */
         microseconds += bt_microseconds() - began;
         int right = 1;
+        const char* overran = "";
         for (const struct bt_item* item = call->items; item != call->items + call->item_count;
              item++) {
             if (item->kind != BT_REGISTER) bytes += item->size_bytes;
-            if (item->output) right &= check(call, item);
+            if (item->output) right &= check(call, item, &overran);
         }
+        save_receipt(call, overran);
         passed += (unsigned)right;
     }
     printf("%s: %u of %u calls passed; %lu bytes in %lu us, %lu kB/s\n",

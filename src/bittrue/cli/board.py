@@ -57,6 +57,6 @@ def compare(
     views = common.Views(json, junit)
     with common.progress():
         calls = manifest.load(folder)
-        target = loader.for_saved(calls.bench, bench)
+        target = loader.for_saved(calls.bench, calls.rtl, bench)
         report = compare_outputs(target, folder, calls, outputs or folder / "outputs", out)
     views.finish(Report((report,)))

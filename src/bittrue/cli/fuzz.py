@@ -1,16 +1,20 @@
 """`bittrue fuzz`."""
 
+import logging
 from typing import Annotated
 
 import typer
 
 from bittrue._files import check_writable
 from bittrue.cli import common
+from bittrue.errors import InputError
 from bittrue.testbenches import loader
 from bittrue.testbenches.fuzzer import Findings, Fuzzer
 from bittrue.testbenches.regression import DEFAULT_OUT
 from bittrue.testbenches.report import Report
 from bittrue.testbenches.simulator import Backend
+
+_log = logging.getLogger(__name__)
 
 _DEFAULT_EXAMPLES = 1000
 
@@ -34,9 +38,15 @@ def fuzz(
     limit = examples or (None if seconds else _DEFAULT_EXAMPLES)
     findings: list[Findings] = []
     with common.progress():
-        for each in loader.load_exactly(bench):
+        benches = loader.load_exactly(bench)
+        if not (drawable := [each for each in benches if each.strategy is not None]):
+            raise InputError(f"{bench} has no strategy to draw calls from")
+        for each in (each for each in benches if each not in drawable):
+            _log.warning("%s has no strategy, so it is not fuzzed", each.name)
+        for each in drawable:
             findings.append(Fuzzer(each, backend, out).run(seed, limit, seconds))
-            if findings[-1].interrupted:
+            # Trouble with a later bench must not hide this one's failure.
+            if findings[-1].interrupted or not findings[-1].report.passed:
                 break
     report = Report(tuple(found.report for found in findings))
     count, elapsed = sum(f.examples for f in findings), sum(f.seconds for f in findings)

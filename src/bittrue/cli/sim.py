@@ -95,8 +95,8 @@ def replay(
     reports = []
     with common.progress():
         for name, commands in groups.items():
-            target = loader.for_saved(name, bench)
-            if any(case.rtl != Path(target._export.folder).name for case in commands):
+            target = loader.for_saved(name, next(iter(commands)).rtl, bench)
+            if any(case.rtl != target._rtl for case in commands):
                 _log.warning(
                     "the RTL of %s is not the one that these cases were saved from", target.name
                 )
