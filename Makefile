@@ -16,7 +16,7 @@ vectors: $(VENV)/.all
 	$(BIN)/bittrue export $(or $(BENCH),fast) --out bittrue-out/vectors $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -32,7 +32,7 @@ bench: $(VENV)/.all
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 nightly: $(VENV)/.dev
-	HYPOTHESIS_PROFILE=nightly $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	HYPOTHESIS_PROFILE=nightly $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 	$(BIN)/bittrue sim --examples 2000 --seed $$(date +%Y%m%d)
 	$(BIN)/bittrue sim --bus-models cocotbext
 	$(MAKE) fuzz ARGS="--examples 20000 --seed $$(date +%Y%m%d)"
