@@ -25,7 +25,8 @@ def digest(parts: Iterable[bytes | str]) -> str:
     """Return a hash in which the borders between the parts count."""
     total = hashlib.sha256()
     for part in parts:
-        total.update(hashlib.sha256(os.fsencode(part)).digest())
+        data = part.encode(errors="surrogateescape") if isinstance(part, str) else part
+        total.update(hashlib.sha256(data).digest())
     return total.hexdigest()[:24]
 
 

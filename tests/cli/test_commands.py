@@ -130,3 +130,9 @@ def test_init_draws_every_input_of_every_kind(tmp_path, export):
     (bench,) = loader.load(str(tmp_path / "b.py"))
     inputs = {argument.name for argument in bench._export.arguments if argument.way_in}
     assert [set(call) for call in draw_calls(bench, 3, 0)] == [inputs] * 3
+
+
+def test_an_ascii_locale_copes_with_other_text(tmp_path):
+    export = edited(tmp_path, REGISTERS, ("// Two AXI-Lite", "// Zoë's two AXI-Lite"))
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "6 \\xd7 8 bits" in cli("inspect", export, cwd=tmp_path, **ascii_only)

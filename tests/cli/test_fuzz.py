@@ -127,12 +127,12 @@ def test_the_process_is_replaced_after_each_crash(tmp_path):
     assert "SIGABRT" in failure["message"]
 
 
-def session_members(session):
+def marked_processes(marker):
     """Return the live processes that were started with this value in their environment."""
     members = []
     for path in Path("/proc").glob("[0-9]*/environ"):
         try:
-            members += [path.parent.name] * (session.encode() in path.read_bytes())
+            members += [path.parent.name] * (marker.encode() in path.read_bytes())
         except OSError:
             continue
     return members
@@ -153,7 +153,7 @@ def test_ctrl_c_keeps_what_was_found_and_leaves_no_process(tmp_path):
     marker = os.urandom(8).hex()
     output = cli("fuzz", bench, "--out", "found", cwd=tmp_path, status=1, MARKER=marker)
     assert "It was interrupted" in output
-    assert not session_members(marker)
+    assert not marked_processes(marker)
     (path,) = tmp_path.glob("found/*.npz")
     cli("replay", path, "--bench", bench, cwd=tmp_path, status=1)
 
@@ -169,7 +169,7 @@ def test_a_stopped_search_is_no_pass_and_leaves_no_process(tmp_path, signal_numb
     ) as run:
         for _ in range(5):
             run.stdout.readline()
-        (child,) = (int(pid) for pid in session_members(marker) if int(pid) != run.pid)
+        (child,) = (int(pid) for pid in marked_processes(marker) if int(pid) != run.pid)
         watch = os.pidfd_open(child)
         run.send_signal(signal_number)
         assert b"PASS" not in run.stdout.read()

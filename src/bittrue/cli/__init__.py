@@ -1,5 +1,6 @@
 """The `bittrue` command."""
 
+import io
 import sys
 import traceback
 
@@ -11,6 +12,8 @@ _STATUS = {DeviceError: 1, InputError: 2, ToolError: 3}
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may be plain ASCII.
     try:
         from bittrue.cli.app import app
 
