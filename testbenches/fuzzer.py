@@ -16,6 +16,7 @@ from bittrue._files import write_atomically
 from bittrue.errors import InputError, ToolError
 from bittrue.testbenches.bench import Bench, describe_error
 from bittrue.testbenches.elements import as_data
+from bittrue.testbenches.process import on_one_core
 from bittrue.testbenches.regression import case_seed, hypothesis_settings
 from bittrue.testbenches.report import BenchReport, CaseReport, Failure, merged
 from bittrue.testbenches.runner import Outcome, Runner, file_stem, replay_command
@@ -113,7 +114,7 @@ class Fuzzer:
         """Search until either limit. After Ctrl-C, the smallest failure so far is still saved."""
         interrupted = False
         try:
-            with Runner(self._bench, self._backend) as runner:
+            with Runner(self._bench, self._backend) as runner, on_one_core():
                 self._search(runner, seed, examples or math.inf, seconds or math.inf)
         except KeyboardInterrupt:
             interrupted = True
