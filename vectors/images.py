@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from bittrue.errors import InputError
-from bittrue.vectors.files import read_array
+from bittrue.vectors.container import read_array
 
 _log = logging.getLogger(__name__)
 

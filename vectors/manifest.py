@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from bittrue.errors import InputError
+from bittrue.vectors.container import check_version
 
 NAME = "manifest.json"
 FORMAT = "bittrue-vectors"
@@ -115,11 +116,7 @@ def load(folder: Path) -> Manifest:
 def _parse(document: dict[str, Any]) -> Manifest:
     if document.pop("format", None) != FORMAT:
         raise InputError("this is not the manifest of a bittrue vector set")
-    if (version := document.pop("version")) > VERSION:
-        raise InputError(
-            f"its format version is {version}, and this bittrue reads up to {VERSION}. "
-            "Install a newer bittrue."
-        )
+    check_version(document.pop("version"), VERSION)
     calls = [
         HostCall(**call | {"items": [Item(**item) for item in call["items"]]})
         for call in document.pop("calls")

@@ -1,0 +1,116 @@
+"""Running a network: in integers through the golden models, or in floats before quantisation.
+
+The input's type chooses: int8 for a quantised network, and float for the other kind.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bittrue.errors import InputError
+from bittrue.golden import _layers
+from bittrue.golden._shapes import Window
+from bittrue.networks.network import INPUT, Layer, Network
+
+Array = NDArray[Any]
+
+# A batch is cut so that its largest tensor has about this many values.
+_BATCH_VALUES = 1 << 20
+
+
+def run(network: Network, x: Array) -> Array:
+    """Return the first output, as (N, C, H, W). Only it and `x` take memory that grows with N."""
+    parts = batches(network, x)
+    return np.concatenate([activations(network, part)[network.outputs[0]] for part in parts])
+
+
+def activations(network: Network, x: Array) -> dict[str, Array]:
+    """Return the input and every layer's output, by name. Each is (N, C, H, W)."""
+    _check_input(network, x)
+    tensors = {INPUT: x}
+    for layer in network.layers:
+        tensors[layer.name] = apply(layer, tensors)
+    return tensors
+
+
+def apply(layer: Layer, tensors: Mapping[str, Array]) -> Array:
+    """Return one layer's output, given the tensors that it reads."""
+    inputs, op = [tensors[name] for name in layer.inputs], _OPS[layer.op]
+    if inputs[0].dtype.kind == "f":
+        y = op.real(layer, *inputs)
+        return y if layer.slope == 1 else np.where(y < 0, y * np.float32(layer.slope), y)
+    y = op.integer(layer, *inputs)
+    if layer.requant is not None:
+        assert layer.bias is not None
+        return _layers.requantize(y, layer.bias, layer.requant)
+    return _layers.relu(y) if layer.slope == 0 else y
+
+
+def batches(network: Network, x: Array) -> Iterator[Array]:
+    """Cut `x` into parts whose activations take little memory."""
+    _check_input(network, x)
+    shapes = (network.input.shape, *(layer.shape for layer in network.layers))
+    step = max(1, _BATCH_VALUES // max(map(math.prod, shapes)))
+    return (x[first : first + step] for first in range(0, max(1, len(x)), step))
+
+
+def _check_input(network: Network, x: Array) -> None:
+    if x.shape[1:] != tuple(network.input.shape):
+        needed = ", ".join(map(str, network.input.shape))
+        raise InputError(f"the input is {x.shape}, and the network takes (N, {needed})")
+    if x.dtype != np.int8 and x.dtype.kind != "f":
+        raise InputError(f"the input must be int8 or float, not {x.dtype}")
+    for layer in network.layers:
+        if layer.weights is not None and (layer.requant is None) != (x.dtype.kind == "f"):
+            needed = "float" if layer.requant is None else "int8"
+            raise InputError(f"this network takes {needed} input, not {x.dtype}")
+
+
+def _weights(layer: Layer) -> Array:
+    assert layer.weights is not None
+    return layer.weights
+
+
+def _real_sums(layer: Layer, x: Array, weights: Array, window: Window) -> Array:
+    sums = _layers.correlate(x, weights, window, np.float32)
+    return sums if layer.bias is None else sums + layer.bias[:, None, None]
+
+
+def _real_conv(layer: Layer, x: Array) -> Array:
+    return _real_sums(layer, x, _weights(layer), layer.window)
+
+
+def _real_fc(layer: Layer, x: Array) -> Array:
+    weights = _weights(layer)[..., None, None]
+    return _real_sums(layer, x.reshape(len(x), *weights.shape[1:]), weights, Window())
+
+
+def _real_max_pool(layer: Layer, x: Array) -> Array:
+    return functools.reduce(np.maximum, _layers.taps(x, layer.window, -np.inf))
+
+
+def _real_average_pool(layer: Layer, x: Array) -> Array:
+    total = functools.reduce(np.add, _layers.taps(x, layer.window, 0))
+    return total / math.prod(layer.window.kernel)
+
+
+@dataclass(frozen=True)
+class _Op:
+    """Each form takes the layer and its inputs, and stops short of the activation."""
+
+    #: Gives sums, if the layer has a `requant`.
+    integer: Callable[..., Array]
+    real: Callable[..., Array]
+
+
+_OPS = {
+    "conv": _Op(lambda layer, x: _layers.conv(x, layer.weights, layer.window), _real_conv),
+    "fc": _Op(lambda layer, x: _layers.fully_connected(x, layer.weights), _real_fc),
+    "maxpool": _Op(lambda layer, x: _layers.max_pool(x, layer.window), _real_max_pool),
+    "avgpool": _Op(lambda layer, x: _layers.average_pool(x, layer.window), _real_average_pool),
+}
