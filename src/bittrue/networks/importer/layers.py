@@ -1,0 +1,117 @@
+"""Readers of the operators that become layers, and of the ReLU that is fused into them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bittrue.golden._shapes import Window
+from bittrue.networks.importer import affine, windows
+from bittrue.networks.importer.operators import Step, reads
+from bittrue.networks.importer.tensor import Affine, Floats, Tensor
+
+
+@reads("Conv", f"{windows.ATTRIBUTES} group", after_pad=True)
+def _conv(step: Step) -> Tensor:
+    step.only("group", 1)
+    x, weights = step.tensor(), step.floats(1)
+    channels, height, width = step.builder.image(step.node, x)
+    if weights.ndim != 4 or weights.shape[1] != channels:
+        raise step.refused(f"its weights of {list(weights.shape)} do not fit {channels} channels")
+    kernel = list(weights.shape[2:])
+    if step.get("kernel_shape", kernel) != kernel:
+        raise step.refused(f"its kernel_shape differs from that of its weights, {kernel}")
+    window = windows.window_of(step, x, kernel)
+    gain, offset = affine.per_channel(step, x, is_padded=any(window.padding))
+    weights, bias = affine.fold_forward(
+        step, weights, _bias(step, len(weights)), gain[:, None, None], offset[:, None, None]
+    )
+    shape = (len(weights), *window.output_size(height, width))
+    return step.builder.add(step.node, "conv", x, shape, window=window, weights=weights, bias=bias)
+
+
+@reads("Gemm MatMul", "alpha beta transA transB")
+def _fully_connected(step: Step) -> Tensor:
+    step.only("transA", 0)
+    x, matrix = step.tensor(), step.floats(1)
+    if x.dims[-1] != x.size:
+        raise step.refused(f"its input of {list(x.dims)} is not a vector. Flatten it first.")
+    weights = step.get("alpha", 1.0) * (matrix if step.get("transB") else matrix.T)
+    if weights.ndim != 2 or weights.shape[1] != x.size:
+        raise step.refused(f"its weights of {list(matrix.shape)} do not fit {x.size} inputs")
+    bias = step.get("beta", 1.0) * _bias(step, len(weights))
+    if x.affine:
+        gain, offset = x.affine.gain.ravel(), x.affine.offset.ravel()
+        weights, bias = affine.fold_forward(step, weights, bias, gain, offset)
+    weights = affine.in_source_order(step.builder, x, weights)
+    y = step.builder.add(step.node, "fc", x, (len(weights), 1, 1), weights=weights, bias=bias)
+    return y.reshaped((*x.dims[:-1], len(weights)))
+
+
+def _bias(step: Step, outputs: int) -> Floats:
+    bias = step.floats(2) if step.has(2) else np.zeros(1)
+    if bias.shape not in ((), (1,), (1, 1), (outputs,), (1, outputs)):
+        raise step.refused(f"its bias of {list(bias.shape)} does not fit {outputs} outputs")
+    return np.zeros(outputs) + bias.ravel()
+
+
+@reads("MaxPool", f"{windows.ATTRIBUTES} ceil_mode storage_order", after_pad=True)
+@reads("AveragePool", f"{windows.ATTRIBUTES} ceil_mode count_include_pad", after_pad=True)
+def _pool(step: Step) -> Tensor:
+    x = step.tensor()
+    step.builder.image(step.node, x)
+    return _add_pool(step, x, windows.window_of(step, x, step.get("kernel_shape")))
+
+
+@reads("GlobalAveragePool GlobalMaxPool")
+def _global_pool(step: Step) -> Tensor:
+    x = step.tensor()
+    return _add_pool(step, x, Window(step.builder.image(step.node, x)[1:]))
+
+
+@reads("ReduceMean ReduceMax", "axes keepdims noop_with_empty_axes")
+def _reduce(step: Step) -> Tensor:
+    x = step.tensor()
+    axes = sorted(step.axes(step.integers(1, "axes") or [], len(x.dims) + 1))
+    if len(x.dims) != 3 or axes not in ([1, 2], [0, 1]):
+        raise step.refused("it is supported only over all the rows and columns of an image")
+    is_last = axes == [0, 1]
+    x = x.transposed((2, 0, 1)) if is_last else x
+    y = _add_pool(step, x, Window(step.builder.image(step.node, x)[1:]))
+    if not step.get("keepdims", 1):
+        return y.reshaped(y.dims[:1])
+    return y.transposed((1, 2, 0)) if is_last else y
+
+
+def _add_pool(step: Step, x: Tensor, window: Window) -> Tensor:
+    is_max = "Max" in step.node.op
+    # Max pooling ignores its own padding, which is the same as zeros if nothing is below zero.
+    if is_max and x.padding and not step.builder.is_never_negative(x.source):
+        raise x.padding.node.refused(
+            f"its zeros could win the maximum in {step.node}, which is not supported. Pad after a "
+            "ReLU, or use the pool's own padding."
+        )
+    is_padded = bool(x.padding) if is_max else any(window.padding)
+    gain, offset = affine.per_channel(step, x, is_padded=is_padded)
+    if is_max and (gain < 0).any():
+        raise affine.stuck(x, f"it has a negative scale, and {step.node} follows")
+    shape = (x.dims[0], *window.output_size(*x.dims[1:]))
+    y = step.builder.add(step.node, "maxpool" if is_max else "avgpool", x, shape, window=window)
+    if not x.affine:
+        return y
+    return replace(y, affine=Affine(gain[:, None, None], offset[:, None, None], x.affine.node))
+
+
+@reads("Relu")
+def _relu(step: Step) -> Tensor:
+    x, builder = step.tensor(), step.builder
+    if x.affine and (x.affine.offset.any() or (x.affine.gain < 0).any()):
+        raise affine.stuck(x, f"it has an offset or a negative scale, and {step.node} follows")
+    if builder.is_never_negative(x.source):
+        return x
+    if x.owned:
+        # It commutes with max pooling. In the layer with weights, it costs no hardware.
+        others = (name for name in reversed(x.owned) if builder.layers[name].op != "maxpool")
+        builder.change(next(others, x.source), slope=0.0)
+        return x
+    y = builder.add(step.node, "maxpool", x, builder.shape_of(x), slope=0.0)
+    return replace(x, source=y.source, order=builder.order_of(x), owned=y.owned)

@@ -1,0 +1,117 @@
+"""Visits a model's nodes in order: folds the constant ones, and hands the others to readers."""
+
+import logging
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from bittrue.errors import InputError
+
+# Importing a module of readers registers them.
+from bittrue.networks.importer import affine, constants, layers, layout  # noqa: F401
+from bittrue.networks.importer.builder import Builder
+from bittrue.networks.importer.model_file import Model, Node, quoted
+from bittrue.networks.importer.operators import OPERATORS, Step
+from bittrue.networks.importer.tensor import Operand, Padding, Tensor, channels_last
+from bittrue.networks.network import INPUT, Network
+
+_LISTED_OPERATORS = 8
+_log = logging.getLogger(__name__)
+
+
+def network_of(model: Model, name: str) -> Network:
+    _check_operators(model)
+    builder = Builder(model)
+    readers = Counter(model.outputs)
+    readers.update(name for node in model.nodes if node.op != "Shape" for name in node.inputs)
+    last_reader = {name: node for node in model.nodes for name in node.inputs}
+    values: dict[str, Operand] = {"": None, **model.constants}
+    values[model.input] = Tensor(INPUT, model.dims)
+    constant_values = sum(array.size for array in model.constants.values())
+    # Readers refuse a result that is not finite, with a better message than NumPy's.
+    with np.errstate(all="ignore"):
+        for node in model.nodes:
+            constants.check_schema(node)
+            operands = tuple(_look_up(values, name, node) for name in node.inputs)
+            if any(isinstance(operand, Tensor) for operand in operands):
+                result = _read(Step(builder, node, operands))
+                if isinstance(result, Tensor) and readers[node.outputs[0]] > 1:
+                    result = replace(result, owned=())
+                values[node.outputs[0]] = result
+            else:
+                named = zip(node.inputs, operands, strict=True)
+                arrays = {name: x for name, x in named if isinstance(x, np.ndarray)}
+                results = constants.fold(node, arrays, constant_values)
+                constant_values += sum(array.size for array in results)
+                values.update(zip(node.outputs, results, strict=False))
+            for done in set(node.inputs) - {"", *model.outputs}:
+                if last_reader[done] is node:
+                    del values[done]
+        outputs = tuple(_output(builder, name, values.get(name)) for name in model.outputs)
+        return builder.finish(name, outputs)
+
+
+def _check_operators(model: Model) -> None:
+    """Name all the unsupported operators at once, so that a user need not find them one by one."""
+    computed = {model.input}
+    first: dict[str, Node] = {}
+    for node in model.nodes:
+        is_computed = not computed.isdisjoint(node.inputs)
+        if is_computed and node.op != "Shape":
+            computed.update(filter(None, node.outputs))
+        if node.op not in (OPERATORS if is_computed else constants.FOLDED):
+            first.setdefault(node.op, node)
+    if first:
+        listed = ", ".join(map(str, list(first.values())[:_LISTED_OPERATORS]))
+        more = len(first) - _LISTED_OPERATORS
+        is_quantised = any("Quantize" in op or "QLinear" in op for op in first)
+        raise InputError(
+            f"unsupported operator{'s' * (len(first) > 1)} at {listed}"
+            + (f" and {more} more. " if more > 0 else ". ")
+            + ("Export the float network." if is_quantised else "See docs/onnx.md for the list.")
+        )
+
+
+def _look_up(values: dict[str, Operand], name: str, node: Node) -> Operand:
+    if name not in values:
+        raise node.refused(
+            f"it reads {quoted(name)}, which is not a constant or an earlier node's first output"
+        )
+    return values[name]
+
+
+def _read(step: Step) -> Operand:
+    operator = OPERATORS[step.node.op]
+    if unknown := step.node.attributes.keys() - operator.attributes:
+        raise step.refused(f"the attribute {min(map(quoted, unknown))} is not supported")
+    for x in step.operands:
+        if isinstance(x, Tensor) and x.padding and not operator.after_pad:
+            raise _unused(x.padding)
+        if isinstance(x, Tensor) and x.dropped and not operator.after_softmax:
+            raise x.dropped.refused("it is supported only at the end of the network")
+    return operator.read(step)
+
+
+def _unused(padding: Padding) -> InputError:
+    return padding.node.refused("it is supported only straight before a convolution or a pool")
+
+
+def _output(builder: Builder, name: str, x: Operand) -> str:
+    if not isinstance(x, Tensor) or x.source == INPUT:
+        raise InputError(f"its output {quoted(name)} does not come from a layer")
+    if x.padding:
+        raise _unused(x.padding)
+    if x.affine:
+        raise affine.stuck(x, "no layer with weights follows")
+    if x.order is not None:
+        channels, height, width = shape = builder.shape_of(x)
+        if x.dims != (height, width, channels) or (x.order != channels_last(shape)).any():
+            raise InputError(f"its output {quoted(name)} is transposed, which is not supported")
+        _log.warning("The output %s has its channels last. Here they come first.", quoted(name))
+    if x.dropped:
+        _log.warning(
+            "The final %s is left out: the outputs are the scores before it, which rank the same.",
+            x.dropped,
+        )
+    return x.source
