@@ -86,7 +86,10 @@ def load(path: Path) -> Model:
     inputs = [value for value in graph.input if value.name not in initialised]
     if len(inputs) != 1:
         names = "".join(f", {quoted(value.name)}" for value in inputs[:4])
-        raise InputError(f"a network has one input, and this has {len(inputs)}{names}")
+        # Keras exports the constants of its Normalization layer as inputs, without their values.
+        advice = ". Export it without its Normalization layer, and give --mean and --std."
+        advice *= "/normalization" in names
+        raise InputError(f"a network has one input, and this has {len(inputs)}{names}{advice}")
     written += [inputs[0].name, *(name for node in graph.node for name in node.output if name)]
     if len(set(written)) != len(written):
         raise InputError("it is damaged: two tensors have the same name")
