@@ -78,7 +78,7 @@ def relu(x: ArrayLike) -> NDArray[np.integer]:
 def max_pool(x: ArrayLike, window: Window) -> NDArray[np.int8]:
     """Return each window's largest int8. Padding never wins; each pad is less than the kernel."""
     maps = _maps(x).astype(np.int8, copy=False)
-    check_window(window, *maps.shape[-2:], covers_input=True)
+    check_window(window, maps.shape[-2], maps.shape[-1], covers_input=True)
     return functools.reduce(np.maximum, taps(maps, window, -128)).copy()
 
 
@@ -128,7 +128,7 @@ def _windows(x: NDArray[Any], window: Window, fill: float) -> NDArray[Any]:
         x = np.pad(
             x, [(0, 0)] * (x.ndim - 2) + [(top, bottom), (left, right)], constant_values=fill
         )
-    views = sliding_window_view(x, window.kernel, axis=(-2, -1))  # type: ignore[call-overload]
+    views = sliding_window_view(x, window.kernel, axis=(-2, -1))
     return views[..., :: window.stride[0], :: window.stride[1], :, :]
 
 

@@ -1,4 +1,4 @@
-"""Images as people have them, read as 8-bit grey."""
+"""Images as people have them, read as 8-bit grey or RGB."""
 
 import io
 import logging
@@ -37,7 +37,17 @@ def photograph() -> NDArray[np.uint8]:
 
 
 def read_grey(path: Path, min_side: int, max_side: int) -> NDArray[np.uint8]:
-    """Read a PNG, JPEG, PGM, BMP, TIFF or .npy file. Its content decides which, not its name."""
+    pixels = read(path, min_side, max_side)
+    if pixels.ndim == 3:
+        _log.warning("%s is in colour; it is made grey by OpenCV's cvtColor formula, as RGB", path)
+    return to_grey(pixels)
+
+
+def read(path: Path, min_side: int, max_side: int) -> NDArray[np.uint8]:
+    """Read a PNG, JPEG, PGM, BMP, TIFF or .npy file. Its content decides which, not its name.
+
+    The result is (height, width) if it is grey, and else (height, width, 3) in RGB order.
+    """
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -50,7 +60,7 @@ def read_grey(path: Path, min_side: int, max_side: int) -> NDArray[np.uint8]:
             raise InputError(f"the file is too large: over {MAX_FILE_BYTES >> 20} MiB")
         is_npy = content.startswith(np.lib.format.MAGIC_PREFIX)
         pixels = read_array(content) if is_npy else _decode(content, path, min_side, max_side)
-        return _to_grey(pixels, path, min_side, max_side)
+        return checked(pixels, min_side, max_side)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except Image.DecompressionBombError:
@@ -112,17 +122,32 @@ def _quiet_libraries() -> Iterator[None]:
             os.close(saved)
 
 
-def _to_grey(pixels: NDArray[Any], path: Path, min_side: int, max_side: int) -> NDArray[np.uint8]:
+def checked(pixels: NDArray[Any], min_side: int, max_side: int) -> NDArray[np.uint8]:
+    """Return an array as `read` would: grey or RGB, without alpha."""
     if pixels.dtype != np.uint8:
         kind = "float" if pixels.dtype.kind == "f" else f"{8 * pixels.dtype.itemsize}-bit"
         raise InputError(f"its samples are {kind} ({pixels.dtype}); convert them to uint8")
     if pixels.ndim != 2 and (pixels.ndim != 3 or not 1 <= pixels.shape[2] <= 4):
         raise InputError(f"its shape is {pixels.shape}, not (height, width) with up to 4 channels")
     _check_size(pixels.shape[1], pixels.shape[0], min_side, max_side)
-    if pixels.ndim == 3 and pixels.shape[2] >= 3:
-        _log.warning("%s is in colour; it is made grey by OpenCV's cvtColor formula, as RGB", path)
-        pixels = cv2.cvtColor(np.ascontiguousarray(pixels[..., :3]), cv2.COLOR_RGB2GRAY)
-    return np.ascontiguousarray(pixels if pixels.ndim == 2 else pixels[..., 0])
+    if pixels.ndim == 3:
+        pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
+    return np.ascontiguousarray(pixels)
+
+
+def to_grey(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    if pixels.ndim == 2:
+        return pixels
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
+
+
+def to_rgb(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return pixels if pixels.ndim == 3 else np.dstack([pixels] * 3)
+
+
+def resize(pixels: NDArray[np.uint8], height: int, width: int) -> NDArray[np.uint8]:
+    """Stretch with Pillow's bilinear filter, which also smooths when it shrinks."""
+    return np.array(Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR))
 
 
 def encode_png(rgb: NDArray[np.uint8]) -> bytes:

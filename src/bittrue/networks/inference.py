@@ -31,7 +31,7 @@ def run(network: Network, x: Array) -> Array:
 
 def activations(network: Network, x: Array) -> dict[str, Array]:
     """Return the input and every layer's output, by name. Each is (N, C, H, W)."""
-    _check_input(network, x)
+    check_input(network, x)
     tensors = {INPUT: x}
     for layer in network.layers:
         tensors[layer.name] = apply(layer, tensors)
@@ -39,7 +39,7 @@ def activations(network: Network, x: Array) -> dict[str, Array]:
 
 
 def apply(layer: Layer, tensors: Mapping[str, Array]) -> Array:
-    """Return one layer's output, given the tensors that it reads."""
+    """Return one layer's output. Integer weights without a `requant` give their exact sums."""
     inputs, op = [tensors[name] for name in layer.inputs], _OPS[layer.op]
     if inputs[0].dtype.kind == "f":
         y = op.real(layer, *inputs)
@@ -53,13 +53,17 @@ def apply(layer: Layer, tensors: Mapping[str, Array]) -> Array:
 
 def batches(network: Network, x: Array) -> Iterator[Array]:
     """Cut `x` into parts whose activations take little memory."""
-    _check_input(network, x)
-    shapes = (network.input.shape, *(layer.shape for layer in network.layers))
-    step = max(1, _BATCH_VALUES // max(map(math.prod, shapes)))
+    check_input(network, x)
+    step = max(1, _BATCH_VALUES // largest_tensor(network))
     return (x[first : first + step] for first in range(0, max(1, len(x)), step))
 
 
-def _check_input(network: Network, x: Array) -> None:
+def largest_tensor(network: Network) -> int:
+    """Return how many values it has for one input."""
+    return max(map(math.prod, (network.input.shape, *(layer.shape for layer in network.layers))))
+
+
+def check_input(network: Network, x: Array) -> None:
     if x.shape[1:] != tuple(network.input.shape):
         needed = ", ".join(map(str, network.input.shape))
         raise InputError(f"the input is {x.shape}, and the network takes (N, {needed})")
