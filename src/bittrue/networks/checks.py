@@ -23,8 +23,8 @@ MAX_TEXT = 4096
 
 # Lower case only, so that names stay distinct in macros and in file names.
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,62}")
-_KEYWORD = re.compile(
-    """
+# Left as text, since compiling it would slow the start of every command.
+_KEYWORD = """(?x)
     accept_on|alias|align(as|of)|always(_comb|_ff|_latch)?|and|asm|assert|assign|assume|auto(matic)?
     |before|begin|bind|bins(of)?|bit|bool|break|buf|(buf|not|r?tran)if[01]|byte|case[xz]?|cell
     |chandle|char|checker|class|clocking|config|const(expr|raint)?|context|continue
@@ -44,9 +44,7 @@ _KEYWORD = re.compile(
     |super|switch|sync_(accept|reject)_on|table|tagged|task|this|throughout|time(precision|unit)?
     |tri(and|or|reg)?|true|type(def|of)?|union|unique0?|until(_with)?|untyped|use|uwire|var|vectored
     |virtual|void|volatile|wait(_order)?|wand|weak|while|wildcard|wire|with(in)?|wor
-    """,
-    re.VERBOSE,
-)
+"""
 
 
 def check(network: Network, quantised: bool = True) -> None:
@@ -95,7 +93,7 @@ def check_input(source: Input) -> None:
 
 def _check_layer(layer: Layer, earlier: Mapping[str, Input | Layer], quantised: bool) -> None:
     name = layer.name
-    if not isinstance(name, str) or not _NAME.fullmatch(name) or _KEYWORD.fullmatch(name):
+    if not isinstance(name, str) or not _NAME.fullmatch(name) or re.fullmatch(_KEYWORD, name):
         raise InputError(
             "a name is a lower-case letter, then up to 62 more letters, digits or underscores, "
             "and is not a keyword of C or SystemVerilog"
