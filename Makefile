@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 ARGS ?=
+BUILT_IN := fast fast-sad fast-sad8 ternary ternary-conv ternary-maxpool ternary-avgpool ternary-fc
 
 .PHONY: sim fuzz vectors test lint rtl bench nightly clean
 
@@ -10,7 +11,7 @@ sim: $(VENV)/.all
 	$(BIN)/bittrue sim $(ARGS)
 
 fuzz: $(VENV)/.all
-	for bench in $(or $(BENCH),fast fast-sad fast-sad8); do $(BIN)/bittrue fuzz $$bench $(ARGS) || exit; done
+	for bench in $(or $(BENCH),$(BUILT_IN)); do $(BIN)/bittrue fuzz $$bench $(ARGS) || exit; done
 
 vectors: $(VENV)/.all
 	$(BIN)/bittrue export $(or $(BENCH),fast) --out bittrue-out/vectors $(ARGS)
@@ -26,10 +27,11 @@ lint: $(VENV)/.dev
 	$(BIN)/python tests/lint_rtl.py
 
 rtl: $(VENV)/.all
-	$(BIN)/python -m bittrue.hls rtl/exported
+	$(BIN)/python -m bittrue.testbenches.benches rtl/exported
 
-bench: $(VENV)/.all
-	$(BIN)/python benchmarks/speed.py $(ARGS)
+bench: $(VENV)/.dev
+	status=0; for name in $(or $(ONLY),speed ternary); do \
+		$(BIN)/python benchmarks/$$name.py $(ARGS) || status=1; done; exit $$status
 
 nightly: $(VENV)/.dev
 	HYPOTHESIS_PROFILE=nightly $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal

@@ -20,10 +20,10 @@ def core(profile: str = "opencv", lanes: int = DEFAULT_LANES) -> Core:
         source=dslx("fast", PROFILE=PROFILES.index(profile), LANES=lanes),
         proc="Fast",
         stages=8,
+        module="fast_core",
         rams=("lines", "history"),
+        together=(
+            ("lines_read:recv", "lines_write:send"),
+            ("history_read:recv", "history_write:send"),
+        ),
     )
-
-
-def committed() -> list[Core]:
-    """Return the configurations that are kept in `rtl/exported`."""
-    return [core(profile) for profile in PROFILES]

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import resources
@@ -37,15 +38,22 @@ _CODEGEN_OPTIONS: Mapping[str, Any] = {
 
 @dataclass(frozen=True)
 class Core:
-    """One configuration of a DSLX proc. It becomes the Verilog module `<kernel>_core`."""
+    """One configuration of a DSLX proc. Its ports are `<kernel>__<channel>_<data|valid|ready>`."""
 
     kernel: str
     variant: str
     source: str
     proc: str
     stages: int
-    #: Each has the channels `<name>_address`, `<name>_read` and `<name>_write`.
+    #: The Verilog module's name.
+    module: str
+    #: Each has the channels `<name>_address` and `<name>_read`, which answers a clock later.
     rams: tuple[str, ...]
+    #: Pairs of `<channel>:<send|recv>` that must be in one stage. XLS does not see hazards through
+    #: a RAM, so this is what orders a write and a read.
+    together: tuple[tuple[str, str], ...] = ()
+    #: The name and source of each module that it imports, besides `std`.
+    imports: tuple[tuple[str, str], ...] = ()
 
     @property
     def file_name(self) -> str:
@@ -81,18 +89,19 @@ def generate(core: Core) -> str:
             "bittrue checkout, run: pip install '.[xls]' (Linux x86-64 with Python 3.11 only)"
         ) from None
     _log.info("Exporting %s with XLS", core.file_name)
-    constraints = []
-    for ram in (f"{core.kernel}__{name}" for name in core.rams):
-        # XLS does not see hazards through a RAM: the write must not trail the read's response.
-        constraints += [
-            f"{ram}_address:send:{ram}_read:recv:1:1",
-            f"{ram}_read:recv:{ram}_write:send:0:0",
-        ]
+    prefix = f"{core.kernel}__"
+    constraints = [f"{prefix}{ram}_address:send:{prefix}{ram}_read:recv:1:1" for ram in core.rams]
+    constraints += [f"{prefix}{first}:{prefix}{second}:0:0" for first, second in core.together]
     try:
-        ir = xls.convert_dslx_to_ir(core.source, f"{core.kernel}.x", core.kernel)
+        with tempfile.TemporaryDirectory() as folder:
+            for name, source in core.imports:
+                (Path(folder) / f"{name}.x").write_text(source, encoding="utf-8")
+            ir = xls.convert_dslx_to_ir(
+                core.source, f"{core.kernel}.x", core.kernel, additional_search_paths=[folder]
+            )
         package = xls.Package.parse_ir(xls.optimize_ir(ir, f"__{core.kernel}__{core.proc}_0_next"))
         result = package.schedule_and_codegen(
-            module_name=f"{core.kernel}_core",
+            module_name=core.module,
             pipeline_stages=core.stages,
             io_constraints=constraints,
             **_CODEGEN_OPTIONS,

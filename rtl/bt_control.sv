@@ -2,47 +2,49 @@
 //
 // 0x00 control, 0x04 to 0x0c interrupt, 0x10 return value, and argument words from 0x18.
 module bt_control #(
+    parameter int ADDRESS_BITS = 8,
     parameter int WORDS = 1,  // Argument words, reserved ones included
     parameter logic [32*WORDS-1:0] IMPLEMENTED = '1  // Argument bits that exist; others read as 0
 ) (
-    input  logic                clk_i,
-    input  logic                rst_i,        // Synchronous
-    input  logic                aw_valid_i,   // AXI-Lite write address channel
-    output logic                aw_ready_o,
-    input  logic [         7:0] aw_addr_i,
-    input  logic                w_valid_i,    // AXI-Lite write data channel
-    output logic                w_ready_o,
-    input  logic [        31:0] w_data_i,
-    input  logic [         3:0] w_strb_i,
-    output logic                b_valid_o,    // AXI-Lite write response channel; always OKAY
-    input  logic                b_ready_i,
-    input  logic                ar_valid_i,   // AXI-Lite read address channel
-    output logic                ar_ready_o,
-    input  logic [         7:0] ar_addr_i,
-    output logic                r_valid_o,    // AXI-Lite read data channel; always OKAY
-    input  logic                r_ready_i,
-    output logic [        31:0] r_data_o,
-    output logic                interrupt_o,  // A level
-    output logic [32*WORDS-1:0] arguments_o,  // Stable for a clock before start_o
-    output logic                start_o,      // A pulse that begins a call
-    input  logic                idle_i,       // Ends the call; ignored while start_o is high
-    input  logic [        31:0] return_i      // Taken when the call ends
+    input  logic                    clk_i,
+    input  logic                    rst_i,        // Synchronous
+    input  logic                    aw_valid_i,   // AXI-Lite write address channel
+    output logic                    aw_ready_o,
+    input  logic [ADDRESS_BITS-1:0] aw_addr_i,
+    input  logic                    w_valid_i,    // AXI-Lite write data channel
+    output logic                    w_ready_o,
+    input  logic [            31:0] w_data_i,
+    input  logic [             3:0] w_strb_i,
+    output logic                    b_valid_o,    // AXI-Lite write response channel; always OKAY
+    input  logic                    b_ready_i,
+    input  logic                    ar_valid_i,   // AXI-Lite read address channel
+    output logic                    ar_ready_o,
+    input  logic [ADDRESS_BITS-1:0] ar_addr_i,
+    output logic                    r_valid_o,    // AXI-Lite read data channel; always OKAY
+    input  logic                    r_ready_i,
+    output logic [            31:0] r_data_o,
+    input  logic [            31:0] other_i,      // What ar_addr_i reads, if it is no register here
+    output logic                    interrupt_o,  // A level
+    output logic [    32*WORDS-1:0] arguments_o,  // Stable for a clock before start_o
+    output logic                    start_o,      // A pulse that begins a call
+    input  logic                    idle_i,       // Ends the call; ignored while start_o is high
+    input  logic [            31:0] return_i      // Taken when the call ends
 );
-  localparam logic [7:0] CONTROL = 8'h00, GLOBAL_ENABLE = 8'h04, ENABLE = 8'h08, STATUS = 8'h0c;
-  localparam logic [7:0] RETURN = 8'h10, ARGUMENTS = 8'h18;
+  localparam int CONTROL = 'h00, GLOBAL_ENABLE = 'h04, ENABLE = 'h08, STATUS = 'h0c;
+  localparam int RETURN = 'h10, ARGUMENTS = 'h18;
 
-  if (32'(ARGUMENTS) + 4 * WORDS > 256) begin : g_illegal
-    $fatal(1, "bt_control: the arguments do not fit 8 address bits");
+  if (ARGUMENTS + 4 * WORDS > 1 << ADDRESS_BITS) begin : g_illegal
+    $fatal(1, "bt_control: the arguments do not fit ADDRESS_BITS");
   end
 
-  logic [ 7:0] write_address_q;
-  logic [31:0] return_q;
+  logic [31:0] write_address_q, read_address, return_q;
   logic [1:0] enable_q, status_q;
   logic pending_q, running_q, done_q, auto_restart_q, global_enable_q;
   logic write, write_low, read, finish;
 
   assign aw_ready_o = !w_ready_o && !b_valid_o;
   assign ar_ready_o = !r_valid_o;
+  assign read_address = 32'(ar_addr_i) & ~32'h3;
   assign write = w_valid_i && w_ready_o;
   assign write_low = write && w_strb_i[0];
   assign read = ar_valid_i && ar_ready_o;
@@ -52,7 +54,7 @@ module bt_control #(
 
   always_ff @(posedge clk_i) begin : handshakes
     if (aw_valid_i && aw_ready_o) begin
-      write_address_q <= aw_addr_i & 8'hfc;
+      write_address_q <= 32'(aw_addr_i) & ~32'h3;
       w_ready_o <= 1'b1;
     end
     if (b_ready_i) b_valid_o <= 1'b0;
@@ -63,7 +65,7 @@ module bt_control #(
   end
 
   always_ff @(posedge clk_i) begin : call
-    if (read && ar_addr_i[7:2] == CONTROL[7:2]) done_q <= 1'b0;
+    if (read && read_address == CONTROL) done_q <= 1'b0;
     if (start_o) running_q <= 1'b1;
     if (finish) begin
       running_q <= 1'b0;
@@ -89,7 +91,7 @@ module bt_control #(
   always_ff @(posedge clk_i) begin : arguments
     if (write) begin
       for (int i = 0; i < 4 * WORDS; i++) begin
-        if (write_address_q == ARGUMENTS + 8'(i / 4 * 4) && w_strb_i[i%4]) begin
+        if (write_address_q == ARGUMENTS + i / 4 * 4 && w_strb_i[i%4]) begin
           arguments_o[8*i+:8] <= w_data_i[8*(i%4)+:8] & IMPLEMENTED[8*i+:8];
         end
       end
@@ -99,7 +101,7 @@ module bt_control #(
 
   always_ff @(posedge clk_i) begin : read_back
     if (read) begin
-      case (ar_addr_i & 8'hfc)
+      case (read_address)
         // A call is ready for its successor when it is done, so bits 3 and 1 agree.
         CONTROL: r_data_o <= 32'({auto_restart_q, 3'b0, done_q, !pending_q, done_q, pending_q});
         GLOBAL_ENABLE: r_data_o <= 32'(global_enable_q);
@@ -107,9 +109,9 @@ module bt_control #(
         STATUS: r_data_o <= 32'(status_q);
         RETURN: r_data_o <= return_q;
         default: begin
-          r_data_o <= '0;
+          r_data_o <= other_i;
           for (int i = 0; i < WORDS; i++) begin
-            if ((ar_addr_i & 8'hfc) == ARGUMENTS + 8'(4 * i)) r_data_o <= arguments_o[32*i+:32];
+            if (read_address == ARGUMENTS + 4 * i) r_data_o <= arguments_o[32*i+:32];
           end
         end
       endcase

@@ -2,10 +2,10 @@
 `ifndef BT_PORTS_SVH
 `define BT_PORTS_SVH
 
-`define BT_S_AXI_PORTS(p) \
+`define BT_S_AXI_PORTS(p, bits) \
     input  logic        p``_AWVALID, \
     output logic        p``_AWREADY, \
-    input  logic [ 7:0] p``_AWADDR, \
+    input  logic [bits-1:0] p``_AWADDR, \
     input  logic        p``_WVALID, \
     output logic        p``_WREADY, \
     input  logic [31:0] p``_WDATA, \
@@ -15,7 +15,7 @@
     output logic [ 1:0] p``_BRESP, \
     input  logic        p``_ARVALID, \
     output logic        p``_ARREADY, \
-    input  logic [ 7:0] p``_ARADDR, \
+    input  logic [bits-1:0] p``_ARADDR, \
     output logic        p``_RVALID, \
     input  logic        p``_RREADY, \
     output logic [31:0] p``_RDATA, \
@@ -28,6 +28,14 @@
     .b_valid_o(p``_BVALID), .b_ready_i(p``_BREADY), \
     .ar_valid_i(p``_ARVALID), .ar_ready_o(p``_ARREADY), .ar_addr_i(p``_ARADDR), \
     .r_valid_o(p``_RVALID), .r_ready_i(p``_RREADY), .r_data_o(p``_RDATA)
+
+// `along` is the direction of the data, and `against` that of TREADY.
+`define BT_AXIS_PORTS(p, bits, along, against) \
+    along   logic              p``_TVALID, \
+    against logic              p``_TREADY, \
+    along   logic [  bits-1:0] p``_TDATA, \
+    along   logic [bits/8-1:0] p``_TKEEP, \
+    along   logic              p``_TLAST
 
 `define BT_ADDRESS_PORTS(c) \
     output logic        c``VALID, \

@@ -47,7 +47,7 @@ module fast #(
     input  logic ap_clk,
     input  logic ap_rst_n,  // Synchronous
     output logic interrupt,
-    `BT_S_AXI_PORTS(s_axi_control),
+    `BT_S_AXI_PORTS(s_axi_control, 8),
     `BT_M_AXI_PORTS(m_axi_gmem0, READ_BITS),  // src
     `BT_M_AXI_PORTS(m_axi_gmem1, WRITE_BITS)  // dst
 );
@@ -97,6 +97,7 @@ module fast #(
       .clk_i,
       .rst_i,
       `BT_S_AXI_CONNECT(s_axi_control),
+      .other_i('0),
       .interrupt_o(interrupt),
       .arguments_o(arguments),
       .start_o(requested),

@@ -6,9 +6,11 @@ import sys
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 from bittrue._cache import digest
 from bittrue.errors import InputError, ToolError
+from bittrue.hls.flow import Core
 from bittrue.testbenches import benches as builtin_package
 from bittrue.testbenches.bench import Bench, describe_error
 
@@ -18,13 +20,22 @@ def builtin_names() -> list[str]:
     return sorted(module.name for module in modules if not module.name.startswith("_"))
 
 
+def builtin_cores() -> list[Core]:
+    """Return the configurations that are kept in `rtl/exported`."""
+    return [core for kernel in builtin_names() for core in _module(kernel).cores()]
+
+
+def _module(kernel: str) -> Any:
+    return importlib.import_module(f"{builtin_package.__name__}.{kernel}")
+
+
 def load(name: str) -> list[Bench]:
     """Return the benches of a `.py` file or a built-in kernel, or one such as `fast-sad`."""
     if name.lower().endswith(".py"):
         return _from_file(name)
     kernel = name.partition("-")[0]
     if is_builtin(name):
-        found = importlib.import_module(f"{builtin_package.__name__}.{kernel}").benches()
+        found = _module(kernel).benches()
         for bench in found:
             bench._command_name, bench._siblings = bench.name, found
             bench._corpus = Path(str(resources.files("bittrue.vectors"))) / "corpus"

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from bittrue.testbenches.benches import ternary
 from bittrue.testbenches.toolchain.tools import verilator
 
 ROOT = Path(__file__).parent.parent
@@ -17,6 +18,12 @@ for profile, score_bits, read_bits in (("opencv", 8, 64), ("sad", 12, 128), ("sa
     core = ROOT / f"rtl/exported/fast_core_{profile}_x8.v"
     settings = (f"-GSCORE_BITS={score_bits}", f"-GREAD_BITS={read_bits}")
     lint("fast", [*shell, core], "-Wall", "-Irtl", *settings)
+
+# The ternary tops come from a hand-written template.
+for name, design in ternary.designs().items():
+    folder = ternary.export(design) / "syn" / "verilog"
+    print(name, end=": ")
+    lint("ternary", [*ROOT.glob("rtl/*.vlt"), *sorted(folder.glob("*.*v"))], "-Wall", "-Irtl")
 
 # The example and the test devices imitate vendor exports, unused ports and all.
 lint("gain", sorted(ROOT.glob("examples/gain/solution1/syn/verilog/*.v")))

@@ -1,5 +1,6 @@
 """What the tests share: small devices, ways to plant a bug in one, and the command line."""
 
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -21,6 +22,7 @@ GAIN_BENCH = GAIN.parent / "gain_bench.py"
 PUPPET, PIXELS, REGISTERS, HANDSHAKES, ADDER = (
     DEVICES / name for name in ("puppet", "pixels", "registers", "handshakes", "adder")
 )
+needs_xls = pytest.mark.skipif(not importlib.util.find_spec("xls"), reason="XLS has no wheel here")
 
 
 def edited(tmp_path, export, *edits):

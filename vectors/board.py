@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bittrue._files import check_writable, write_atomically
+from bittrue._files import check_writable, sha256, write_folder
 from bittrue._templating import render
-from bittrue.errors import InputError
 from bittrue.vectors import manifest as manifests
 from bittrue.vectors.manifest import Manifest
 
@@ -57,32 +56,20 @@ def c_files(manifest: Manifest, files: Mapping[str, bytes], runners: bool) -> di
     return result
 
 
+def with_manifest(manifest: Manifest, files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Return a set's files, followed by the manifest that holds their hashes."""
+    checksums = {name: sha256(files[name]) for name in sorted(files)}
+    text = dataclasses.replace(manifest, files=checksums).to_json()
+    return {**files, manifests.NAME: text.encode()}
+
+
 def write_set(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
     """Write a set over an earlier one. A file that the user made or edited is never replaced."""
-    check_writable(folder / manifests.NAME)
-    earlier = manifests.read(folder).files if (folder / manifests.NAME).exists() else {}
-
-    def is_ours(name: str) -> bool:
-        content = (folder / name).read_bytes() if (folder / name).is_file() else None
-        return content is not None and (
-            content == files.get(name) or manifests.sha256(content) == earlier.get(name)
-        )
-
-    for name in files:
-        if (folder / name).exists() and not is_ours(name):
-            raise InputError(
-                f"{folder / name} is not as an export left it, so nothing was written. "
-                "Move it away, or choose another folder with --out."
-            )
-    for name, content in files.items():
-        write_atomically(folder / name, content)
-    for name in earlier:
-        if name not in files and is_ours(name):
-            (folder / name).unlink()
-    checksums = {name: manifests.sha256(files[name]) for name in sorted(files)}
-    write_atomically(
-        folder / manifests.NAME, dataclasses.replace(manifest, files=checksums).to_json()
-    )
+    path, earlier = folder / manifests.NAME, {}
+    check_writable(path)
+    if path.exists():
+        earlier = {**manifests.read(folder).files, manifests.NAME: sha256(path.read_bytes())}
+    write_folder(folder, with_manifest(manifest, files), earlier)
 
 
 def _c_bytes(content: bytes) -> str:

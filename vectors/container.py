@@ -44,9 +44,7 @@ class Container:
         document = {"format": self.format, "version": self.version, **header}
         members = {f"{self.noun}.json": json.dumps(document, indent=1).encode()}
         for index, array in enumerate(arrays):
-            stream = io.BytesIO()
-            np.lib.format.write_array(stream, array, allow_pickle=False)
-            members[f"array_{index}.npy"] = stream.getvalue()
+            members[f"array_{index}.npy"] = npy_bytes(array)
         members[_CHECKSUM] = _checksum(members)
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w") as archive:
@@ -96,6 +94,12 @@ def _checksum(members: Mapping[str, bytes]) -> bytes:
     """Return the members' hashes as `sha256sum` prints them."""
     lines = (f"{hashlib.sha256(members[name]).hexdigest()}  {name}\n" for name in sorted(members))
     return "".join(lines).encode()
+
+
+def npy_bytes(array: NDArray[Any]) -> bytes:
+    stream = io.BytesIO()
+    np.lib.format.write_array(stream, array, allow_pickle=False)
+    return stream.getvalue()
 
 
 def read_array(content: bytes) -> NDArray[Any]:

@@ -1,13 +1,13 @@
 """The manifest of a vector set: what a host must do for each call. See docs/board.md."""
 
 import dataclasses
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from bittrue._files import sha256
 from bittrue.errors import InputError
 from bittrue.vectors.container import check_version
 
@@ -79,10 +79,6 @@ class Manifest:
     def to_json(self) -> str:
         document = {"format": FORMAT, "version": VERSION, **dataclasses.asdict(self)}
         return json.dumps(document, indent=1) + "\n"
-
-
-def sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def read(folder: Path) -> Manifest:

@@ -10,6 +10,7 @@ from bittrue.errors import DeviceError, InputError, ToolError
 
 if TYPE_CHECKING:
     from bittrue.testbenches.bench import Bench
+    from bittrue.testbenches.benches.ternary import ternary_bench
     from bittrue.testbenches.corners import explain_corners
     from bittrue.testbenches.device import Device, simulate
     from bittrue.testbenches.driver import Driver
@@ -27,6 +28,7 @@ __all__ = [
     "ToolError",
     "explain_corners",
     "simulate",
+    "ternary_bench",
 ]
 
 _HOMES = {
@@ -37,6 +39,7 @@ _HOMES = {
     "Timing": "vectors.timing",
     "explain_corners": "testbenches.corners",
     "simulate": "testbenches.device",
+    "ternary_bench": "testbenches.benches.ternary",
 }
 
 

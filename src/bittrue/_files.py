@@ -1,9 +1,10 @@
 """Atomic file writes: a reader sees the old file or the whole new one."""
 
 import contextlib
+import hashlib
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from bittrue.errors import InputError
@@ -32,6 +33,37 @@ def write_atomically(path: Path, content: bytes | str) -> None:
     with replacing(path) as temporary:
         data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
         temporary.write_bytes(data)
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes], earlier: Mapping[str, str]) -> None:
+    """Write `files`, in order, over the ones whose hashes an earlier run recorded.
+
+    A file that the user made or edited is never replaced or removed.
+    """
+
+    def is_ours(name: str) -> bool:
+        content = (folder / name).read_bytes() if (folder / name).is_file() else None
+        return content is not None and (
+            content == files.get(name) or sha256(content) == earlier.get(name)
+        )
+
+    for name in files:
+        check_writable(folder / name)
+        if (folder / name).exists() and not is_ours(name):
+            raise InputError(
+                f"{folder / name} is not as an export left it, so nothing was written. "
+                "Move it away, or choose another folder with --out."
+            )
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    for name in earlier:
+        is_inside = not Path(name).is_absolute() and ".." not in Path(name).parts
+        if name not in files and is_inside and is_ours(name):
+            (folder / name).unlink()
 
 
 def check_writable(path: Path) -> None:

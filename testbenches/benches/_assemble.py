@@ -2,30 +2,39 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
 
 from bittrue._cache import cached
 from bittrue.hls import flow
 
+_RTL = Path(str(resources.files("bittrue.rtl")))
+
+
+def top(kernel: str, **parameters: int) -> str:
+    """Return a hand-written top with its parameters set."""
+    text = (_RTL / f"{kernel}.sv").read_text("utf-8")
+    for name, value in parameters.items():
+        text, count = re.subn(rf"(parameter int {name} = )\d+", rf"\g<1>{value}", text)
+        assert count == 1, name
+    return text
+
 
 def assemble(
-    core: flow.Core, parameters: Mapping[str, int], arguments: Mapping[str, tuple[str, str | None]]
+    kernel: str,
+    top_text: str,
+    cores: Iterable[flow.Core],
+    arguments: Mapping[str, tuple[str, str | None]],
+    roms: Mapping[str, str] | None = None,
 ) -> Path:
-    """Return the export of `core` in its top, with the top's `parameters` set.
+    """Return the export of a top, its cores and the part of the shell that it uses.
 
     `arguments` gives each one's C type and, for a pointer, its m_axi port.
     """
-    rtl = resources.files("bittrue.rtl")
-    shell = (file for file in rtl.iterdir() if file.name.startswith("bt_"))
-    files = {f"syn/verilog/{file.name}": file.read_text("utf-8") for file in shell}
-    top = rtl.joinpath(f"{core.kernel}.sv").read_text("utf-8")
-    for name, value in parameters.items():
-        top, count = re.subn(rf"(parameter int {name} = )\d+", rf"\g<1>{value}", top)
-        assert count == 1, name
-    files[f"syn/verilog/{core.kernel}.sv"] = top
-    files[f"syn/verilog/{core.kernel}_core.v"] = flow.verilog(core, Path(str(rtl)) / "exported")
+    sources = {f"{kernel}.sv": top_text, **_shell(top_text), **(roms or {})}
+    sources |= {f"{core.module}.v": flow.verilog(core, _RTL / "exported") for core in cores}
+    files = {f"syn/verilog/{name}": text for name, text in sources.items()}
     signature = {
         name: {
             "index": index,
@@ -34,9 +43,7 @@ def assemble(
         }
         for index, (name, (c_type, port)) in enumerate(arguments.items())
     }
-    files[f"{core.kernel}_data.json"] = json.dumps(
-        {"Top": core.kernel, "Args": signature}, indent=1
-    )
+    files[f"{kernel}_data.json"] = json.dumps({"Top": kernel, "Args": signature}, indent=1)
 
     def fill(folder: Path) -> None:
         (folder / "syn" / "verilog").mkdir(parents=True)
@@ -44,3 +51,13 @@ def assemble(
             (folder / name).write_text(text, encoding="utf-8")
 
     return cached("reference", (part for item in sorted(files.items()) for part in item), fill)
+
+
+def _shell(text: str) -> dict[str, str]:
+    """Return the shell's files that `text` includes or instantiates, and those that they do."""
+    found = {}
+    for stem in sorted(set(re.findall(r'^(?: +|`include ")(bt_\w+)', text, re.M))):
+        (path,) = _RTL.glob(f"{stem}.sv*")
+        found[path.name] = path.read_text("utf-8")
+        found |= _shell(found[path.name])
+    return found

@@ -12,7 +12,7 @@ from bittrue.golden import fast as golden
 from bittrue.hls import fast as hls
 from bittrue.hls.flow import Core
 from bittrue.testbenches.bench import Bench, Directed
-from bittrue.testbenches.benches._assemble import assemble
+from bittrue.testbenches.benches._assemble import assemble, top
 from bittrue.testbenches.corners import explain_corners
 from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
@@ -31,8 +31,9 @@ def export(
         raise InputError(f"FAST's read bus has 32, 64 or 128 bits, not {bus_bits}")
     is_wide = profile == "sad"
     return assemble(
-        core or hls.core(profile, lanes),
-        {"LANES": lanes, "SCORE_BITS": 12 if is_wide else 8, "READ_BITS": bus_bits},
+        "fast",
+        top("fast", LANES=lanes, SCORE_BITS=12 if is_wide else 8, READ_BITS=bus_bits),
+        [core or hls.core(profile, lanes)],
         {
             "src": ("const uint8_t*", "m_axi_gmem0"),
             "dst": ("uint16_t*" if is_wide else "uint8_t*", "m_axi_gmem1"),
@@ -110,6 +111,10 @@ def bench(
         name="fast" if profile == "opencv" else f"fast-{profile}",
         explain=explain_corners("src", "dst"),
     )
+
+
+def cores() -> list[Core]:
+    return [hls.core(profile) for profile in hls.PROFILES]
 
 
 def benches() -> list[Bench]:

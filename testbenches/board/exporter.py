@@ -160,10 +160,11 @@ def _design(export: Export) -> dict[str, bytes]:
         [port.name for port in export.having(kind)] for kind in ("s_axilite", "m_axi")
     )
     locks = [pin.name for pin in export.pins if pin.name.endswith("LOCK") and pin.bits == 2]
-    top = render("testbenches/board_top.v.j2", export=export, buses=bundles + memories, locks=locks)
-    script = render(
-        "testbenches/block_design.tcl.j2", export=export, bundles=bundles, memories=memories
-    )
+    streams = list(export.having("axis"))
+    buses = [*bundles, *memories, *(stream.name for stream in streams)]
+    top = render("testbenches/board_top.v.j2", export=export, buses=buses, locks=locks)
+    ports = {"bundles": bundles, "memories": memories, "streams": streams}
+    script = render("testbenches/block_design.tcl.j2", export=export, **ports)
     return contents | {
         f"rtl/{export.top}_top.v": top.encode(),
         "vivado/block_design.tcl": script.encode(),

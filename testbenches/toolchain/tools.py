@@ -1,6 +1,7 @@
-"""Finds Verilator and Icarus, or installs pinned ones from conda-forge into the cache."""
+"""Finds Verilator, Icarus and Yosys, or installs pinned ones from conda-forge into the cache."""
 
 import asyncio
+import contextlib
 import functools
 import logging
 import os
@@ -22,6 +23,7 @@ OLDEST_VERILATOR = (5, 36)
 # distribution in use. lz4 and zlib are for FST waveforms.
 _VERILATOR_PACKAGES = ("verilator=5.052", "sysroot_linux-{arch}=2.28", "lz4-c", "zlib")
 _ICARUS_PACKAGES = ("iverilog=12.0",)
+_YOSYS_PACKAGES = ("yosys=0.69",)
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,16 @@ def icarus() -> Path:
     """Return the folder that holds `iverilog` and `vvp`."""
     found = shutil.which("iverilog")
     return Path(found).parent if found else _install(_ICARUS_PACKAGES, "Icarus Verilog") / "bin"
+
+
+@functools.cache
+def yosys() -> Path:
+    """Return a Yosys that reads SystemVerilog through slang."""
+    if found := shutil.which("yosys"):
+        with contextlib.suppress(ToolError):
+            if "--top" in run_tool([found, "-p", "help read_slang"], None, Path(found).parent):
+                return Path(found)
+    return _install(_YOSYS_PACKAGES, "Yosys with read_slang") / "bin" / "yosys"
 
 
 def _describe(program: Path) -> Verilator:

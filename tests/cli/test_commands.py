@@ -1,12 +1,13 @@
 """`bittrue sim`, `run fast`, `inspect` and `init`, as a user runs them."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from PIL import Image
-from support import ADDER, GAIN, GAIN_BENCH, HANDSHAKES, PIXELS, REGISTERS, cli, edited
+from support import ADDER, GAIN, GAIN_BENCH, HANDSHAKES, PIXELS, REGISTERS, ROOT, cli, edited
 
 from bittrue.golden import fast
 from bittrue.testbenches import loader
@@ -18,7 +19,8 @@ def test_sim_runs_every_built_in_bench(tmp_path):
     report = json.loads((tmp_path / "r.json").read_text())
     cases = [case for bench in report["benches"] for case in bench["cases"]]
     assert report["passed"] and report["compared"] > 2_000_000
-    assert [bench["name"] for bench in report["benches"]] == ["fast", "fast-sad", "fast-sad8"]
+    listed = re.search(r"^BUILT_IN := (.*)", (ROOT / "Makefile").read_text(), re.M)[1].split()
+    assert [bench["name"] for bench in report["benches"]] == listed
     assert {case["timing"] for case in cases} == {"ideal", "random", "zynq"}
     assert f"PASS: {len(cases)} of {len(cases)} cases passed" in output
     suites = ElementTree.parse(tmp_path / "r.xml").getroot()
@@ -58,7 +60,7 @@ def test_run_takes_every_setting(tmp_path, camera):
     [
         ("run fast absent.png", "cannot read absent.png"),
         ("run fast deep.npy", "deep.npy: its samples are 16-bit"),
-        ("run fast ok.npy --out ok.npy", "is the input image"),
+        ("run fast ok.npy --out ok.npy", "ok.npy is an input"),
         ("run fast ok.npy --out map.txt", "must end in .npy, .csv or .png"),
         ("run fast ok.npy --json ok.npy/r.json", "is not a folder"),
         ("run fast ok.npy --lanes 3", "1, 4, 8 or 16 lanes, not 3"),

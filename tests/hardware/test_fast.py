@@ -1,19 +1,14 @@
 """The FAST RTL: exactness in every configuration, and its cycle counts."""
 
-import importlib.util
-
 import cv2
 import numpy as np
 import pytest
-from support import ROOT
+from support import needs_xls
 
 import bittrue
 from bittrue.golden import fast as golden
-from bittrue.hls import fast as hls
-from bittrue.hls import flow
 from bittrue.testbenches.benches import fast
 
-needs_xls = pytest.mark.skipif(not importlib.util.find_spec("xls"), reason="XLS has no wheel here")
 AWKWARD = [
     (7, 7),
     (8, 7),
@@ -124,9 +119,3 @@ def test_the_status_reports_bad_sizes_and_bus_errors(camera):
         assert run(dut, image)["return"] == 0
     with bittrue.simulate(fast.export(), timing=bittrue.Timing(error_probability=1)) as dut:
         assert run(dut, image)["return"] == 1
-
-
-@needs_xls
-@pytest.mark.parametrize("core", hls.committed(), ids=lambda core: core.variant)
-def test_the_committed_rtl_is_fresh(core):
-    assert (ROOT / "rtl" / "exported" / core.file_name).read_text() == flow.generate(core)

@@ -55,7 +55,7 @@ class Board:
         """Return the overlay's name for the registers of a bundle, or for a stream's DMA."""
         known = self.overlay.ip_dict
         names = [name for name, ip in known.items() if f":{kind}" in ip["type"]]
-        names = [name for name in names if name.endswith(f"/{port}")] or names
+        names = [name for name in names if name.endswith((f"/{port}", f"dma_{port}"))] or names
         names = [self.stated[port]] if port in self.stated else names
         if len(names) != 1 or names[0] not in known:
             raise SetupError(f"name the IP of {port} with --map {port}=NAME: {', '.join(known)}")

@@ -7,7 +7,7 @@ import typer
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from bittrue._cache import cache_root
-from bittrue.cli import board, exports, fuzz, run_fast, sim
+from bittrue.cli import board, exports, fuzz, quantize, run_fast, sim, ternary
 
 app = typer.Typer(
     help="Verify HLS accelerators against bit-accurate golden models.",
@@ -24,12 +24,15 @@ run = typer.Typer(
 app.command()(sim.sim)
 app.add_typer(run, name="run")
 run.command()(run_fast.fast)
+run.command()(ternary.ternary)
 app.command()(fuzz.fuzz)
 app.command()(sim.replay)
 app.command()(board.export)
 app.command()(board.compare)
 app.command()(exports.inspect)
 app.command()(exports.init)
+app.command()(quantize.quantize)
+app.command()(ternary.generate)
 
 
 def _show_version(asked: bool) -> None:

@@ -2,8 +2,11 @@
 
 import contextlib
 import logging
+import os
+import shlex
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
@@ -13,6 +16,7 @@ from rich.status import Status
 from rich.text import Text
 
 from bittrue._files import check_writable, write_atomically
+from bittrue.errors import InputError
 from bittrue.reports import terminal
 from bittrue.reports.json_view import to_json
 from bittrue.reports.junit import to_junit
@@ -35,6 +39,8 @@ Waves = Annotated[
         metavar="PATH", help="Write FST waveforms: one .fst file, or a folder with every case."
     ),
 ]
+WavesFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an FST waveform.")]
+TimingName = Annotated[str, typer.Option(metavar="NAME", help="ideal, random or zynq.")]
 BenchName = Annotated[str, typer.Argument(metavar="BENCH", help="A built-in name or a .py file.")]
 SavedBench = Annotated[
     str | None,
@@ -63,8 +69,21 @@ class Views:
             write_atomically(self.json, to_json(report, **extra))
         if self.junit:
             write_atomically(self.junit, to_junit(report))
-        terminal.show(terminal.make_console(), report, cases)
+        terminal.show(terminal.make_console(), report, cases, extra.get("bottleneck"))
         raise typer.Exit(0 if report.passed else 1)
+
+
+def command(*words: object) -> str:
+    """Return a command line that can be pasted: this run's, or one of these words."""
+    return shlex.join(["bittrue", *map(str, words or sys.argv[1:])])
+
+
+def check_outputs(inputs: Sequence[Path], *outputs: Path | None) -> None:
+    """Refuse, before the work starts, a file that cannot be written or that is an input."""
+    for path in filter(None, outputs):
+        check_writable(path)
+        if path.exists() and any(os.path.exists(i) and path.samefile(i) for i in inputs):  # noqa: PTH110
+            raise InputError(f"{path} is an input; choose another name for the output")
 
 
 def check_waves(waves: Path | None) -> None:

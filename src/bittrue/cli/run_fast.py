@@ -2,8 +2,6 @@
 
 import io
 import logging
-import shlex
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +10,7 @@ import numpy as np
 import typer
 from numpy.typing import NDArray
 
-from bittrue._files import check_writable, write_atomically
+from bittrue._files import write_atomically
 from bittrue.cli import common
 from bittrue.errors import InputError
 from bittrue.testbenches import corners
@@ -23,15 +21,14 @@ from bittrue.testbenches.runner import Runner, file_stem
 from bittrue.testbenches.simulator import Backend
 from bittrue.vectors import images
 from bittrue.vectors.case import Call
+from bittrue.vectors.container import npy_bytes
 from bittrue.vectors.timing import as_timing
 
 _log = logging.getLogger(__name__)
 
 
 def _npy(image: NDArray[np.uint8], scores: NDArray[np.uint16]) -> bytes:
-    content = io.BytesIO()
-    np.save(content, scores)
-    return content.getvalue()
+    return npy_bytes(scores)
 
 
 def _csv(image: NDArray[np.uint8], scores: NDArray[np.uint16]) -> bytes:
@@ -62,7 +59,7 @@ def fast(
     outstanding: Annotated[
         int, typer.Option(min=1, max=fast_bench.MAX_OUTSTANDING, help="Read bursts in flight.")
     ] = fast_bench.MAX_OUTSTANDING,
-    timing: Annotated[str, typer.Option(metavar="NAME", help="ideal, random or zynq.")] = "ideal",
+    timing: common.TimingName = "ideal",
     seed: common.Seed = 0,
     bus_models: common.BusModels = "native",
     simulator: common.SimulatorName = "verilator",
@@ -74,19 +71,14 @@ def fast(
     ] = None,
     json: common.JsonFile = None,
     junit: common.JunitFile = None,
-    waves: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write an FST waveform.")
-    ] = None,
+    waves: common.WavesFile = None,
 ) -> None:
     """Find an image's corners on the FAST RTL, and check them against the golden model."""
     views, backend = common.Views(json, junit), Backend(bus_models, simulator)
     bus_timing = as_timing(timing)
     if out and out.suffix.lower() not in _WRITERS:
         raise InputError(f"--out {out}: the name must end in .npy, .csv or .png")
-    for path in filter(None, (out, json, junit, waves)):
-        check_writable(path)
-        if path.exists() and image.exists() and path.samefile(image):
-            raise InputError(f"{path} is the input image; choose another name for the output")
+    common.check_outputs([image], out, json, junit, waves)
     with common.progress():
         pixels = images.read_grey(image, fast_bench.MIN_SIDE, fast_bench.MAX_SIDE)
         bench = fast_bench.bench(profile, lanes, bus_bits)
@@ -99,7 +91,7 @@ def fast(
             outcome = runner.run(bench._case(image.name, [call], bus_timing, seed), waves)
             if outcome.failure:
                 stem = (out.parent if out else DEFAULT_OUT) / file_stem(image.stem, "mismatch")
-                outcome = runner.investigate(outcome, stem, shlex.join(["bittrue", *sys.argv[1:]]))
+                outcome = runner.investigate(outcome, stem, common.command())
     extra = {}
     if outcome.verdicts:
         result = outcome.verdicts[0].result

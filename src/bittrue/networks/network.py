@@ -1,4 +1,4 @@
-"""A network as plain data. The same classes describe it in floats and, once quantised, in integers."""
+"""A network as plain data. The same classes describe it in floats and in integers."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -33,11 +33,12 @@ def table(title: str, *columns: str, left: int = 1) -> Table:
     return result
 
 
-def show(console: Console, report: Report, cases: bool = True) -> None:
+def show(console: Console, report: Report, cases: bool = True, limit: str | None = None) -> None:
+    """`limit` names a bottleneck inside the device, which its ports cannot show."""
     for bench in report.benches:
         if cases:
             console.print(_case_table(bench), soft_wrap=False)
-        show_bandwidth(console, bench.ports)
+        show_bandwidth(console, bench.ports, limit)
         if bench.unchecked:
             console.print(
                 f"Not compared: {', '.join(bench.unchecked)}",
@@ -56,7 +57,7 @@ def show(console: Console, report: Report, cases: bool = True) -> None:
     console.print(_verdict(report))
 
 
-def show_bandwidth(console: Console, ports: Mapping[str, PortTraffic]) -> None:
+def show_bandwidth(console: Console, ports: Mapping[str, PortTraffic], limit: str | None) -> None:
     if not (used := active_directions(ports)):
         return
     # Two tables, so that each fits 80 columns.
@@ -67,7 +68,7 @@ def show_bandwidth(console: Console, ports: Mapping[str, PortTraffic]) -> None:
         bins.add_row(name, *(f"{n / traffic.cycles:.1%}" for n in (traffic.data_cycles, *waits)))
         transfers.add_row(name, f"{traffic.bytes:,}", *_burst_cells(traffic))
     console.print(bins, transfers, soft_wrap=False)
-    console.print(f"Bottleneck: {bottleneck(ports)}")
+    console.print(f"Bottleneck: {limit or bottleneck(ports)}")
 
 
 def _burst_cells(traffic: Traffic) -> tuple[str, str, str]:

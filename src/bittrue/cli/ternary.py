@@ -1,0 +1,158 @@
+"""`bittrue generate` and `bittrue run ternary`."""
+
+import csv
+import dataclasses
+import io
+import json as json_module
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+from numpy.typing import NDArray
+
+from bittrue._files import write_atomically
+from bittrue.cli import common
+from bittrue.errors import InputError
+from bittrue.networks import datasets, files
+from bittrue.networks.pipeline import sources
+from bittrue.networks.pipeline.design import DEFAULT_BUDGET_CYCLES, Design, choose, parse_widths
+from bittrue.reports import pipeline_view, terminal
+from bittrue.testbenches.benches.ternary import lenet
+from bittrue.testbenches.networks.bundle import write_bundle
+from bittrue.testbenches.networks.classify import classify
+from bittrue.testbenches.regression import DEFAULT_OUT
+from bittrue.testbenches.report import Report
+from bittrue.testbenches.simulator import Backend
+from bittrue.vectors.container import npy_bytes
+from bittrue.vectors.timing import as_timing
+
+_LENET = "lenet"
+_NETWORK_HELP = f"A file from `bittrue quantize`, or {_LENET}."
+_LISTED_IMAGES = 20
+
+Preset = Annotated[str, typer.Option(metavar="NAME", help="serial, paper or balanced.")]
+Budget = Annotated[
+    int | None,
+    typer.Option(
+        "--cycles", min=1, help=f"Cycles an image, for balanced. Default: {DEFAULT_BUDGET_CYCLES}."
+    ),
+]
+Widths = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--parallel",
+        metavar="LAYER=AxI",
+        help="Give a layer A accumulators that take I inputs a clock, as in conv2=50x4.",
+    ),
+]
+
+
+def generate(
+    network: Annotated[str, typer.Argument(metavar="NETWORK", help=_NETWORK_HELP)],
+    preset: Preset = "balanced",
+    budget: Budget = None,
+    widths: Widths = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")] = DEFAULT_OUT
+    / "hardware",
+    predict: Annotated[
+        bool, typer.Option("--predict", help="Only predict the cycles; generate nothing.")
+    ] = False,
+    json: Annotated[
+        Path | None, typer.Option("--json", metavar="FILE", help="Write the description as JSON.")
+    ] = None,
+) -> None:
+    """Generate layer-pipelined hardware for a ternary network, with a C reference and host code."""
+    common.check_outputs([Path(network)], json, None if predict else out / "bench.py")
+    with common.progress():
+        design = _design(network, preset, budget, widths)
+        if not predict:
+            write_bundle(design, out)
+    if json:
+        write_atomically(json, json_module.dumps(sources.system(design), indent=1) + "\n")
+    pipeline_view.show_design(terminal.make_console(), design)
+    if not predict:
+        print(f"Wrote {out}. Verify it with: {common.command('sim', out / 'bench.py')}")
+
+
+def ternary(
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT...", help="Image files, a folder of them, .npy or .npz."),
+    ],
+    network: Annotated[str, typer.Option(metavar="FILE", help=_NETWORK_HELP)] = _LENET,
+    preset: Preset = "balanced",
+    budget: Budget = None,
+    widths: Widths = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Take only the first images.")] = None,
+    timing: common.TimingName = "ideal",
+    seed: common.Seed = 0,
+    bus_models: common.BusModels = "native",
+    simulator: common.SimulatorName = "verilator",
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The device's scores: .npy or .csv.")
+    ] = None,
+    json: common.JsonFile = None,
+    junit: common.JunitFile = None,
+    waves: common.WavesFile = None,
+) -> None:
+    """Classify images on a ternary network's RTL, and check each score against the model."""
+    views, backend = common.Views(json, junit), Backend(bus_models, simulator)
+    bus_timing = as_timing(timing)
+    if out and out.suffix.lower() not in (".npy", ".csv"):
+        raise InputError(f"--out {out}: the name must end in .npy or .csv")
+    common.check_outputs([*inputs, Path(network)], out, json, junit, waves)
+    with common.progress():
+        design = _design(network, preset, budget, widths)
+        data = datasets.read_inputs(inputs, design.network.input)
+        images = datasets.to_int8(data.values[:limit], design.network.input)
+        labels = datasets.labels_among(data, math.prod(design.stages[-1].layer.shape))
+        stem = (out.parent if out else DEFAULT_OUT) / "ternary-mismatch"
+        run = classify(design, images, bus_timing, seed, backend, stem, common.command(), waves)
+    extra: dict[str, Any] = {}
+    if count := len(run.scores):
+        scores = run.scores.reshape(count, -1)
+        classes, cycles = scores.argmax(axis=1), run.report.cases[0].cycles
+        if out:
+            is_csv = out.suffix.lower() == ".csv"
+            write_atomically(out, _csv(data.names, scores) if is_csv else npy_bytes(scores))
+        extra = {
+            "images": count,
+            "classes": classes.tolist(),
+            "accuracy": None if labels is None else np.mean(classes == labels[:count]),
+            "cycles_per_image": cycles / count,
+            "predicted_cycles": run.predicted_cycles,
+            "layers": [dataclasses.asdict(layer) for layer in run.layers],
+            "bottleneck": pipeline_view.bottleneck(run),
+        }
+        console = terminal.make_console()
+        for name, found in zip(
+            data.names, classes if count <= _LISTED_IMAGES else (), strict=False
+        ):
+            console.print(f"{name}: class {found}")
+        accuracy = "" if labels is None else f", {extra['accuracy']:.1%} correct"
+        console.print(
+            f"{count:,} image{'s' * (count > 1)}{accuracy}: {cycles:,} cycles, "
+            f"{cycles / count:,.0f} an image ({run.predicted_cycles:,} predicted for ideal timing)"
+        )
+        pipeline_view.show_activity(console, design, run)
+    views.finish(Report((run.report,)), cases=False, **extra)
+
+
+def _design(network: str, preset: str, budget: int | None, widths: list[str] | None) -> Design:
+    if network.lower().endswith(".onnx"):
+        raise InputError(f"{network} is not a network file yet. Make one with `bittrue quantize`.")
+    loaded = lenet() if network == _LENET else files.load(network)
+    return choose(loaded, preset, budget, parse_widths(widths or ()))
+
+
+def _csv(names: Any, scores: NDArray[np.int16]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["image", "class", *(f"score{k}" for k in range(scores.shape[1]))])
+    for name, row in zip(names, scores, strict=False):
+        # A spreadsheet would take such a name for a formula.
+        shown = f"'{name}" if name.startswith(tuple("=+-@\t\r")) else name
+        writer.writerow([shown, row.argmax(), *row.tolist()])
+    return text.getvalue()

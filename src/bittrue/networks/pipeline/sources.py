@@ -1,0 +1,124 @@
+"""The texts that are generated for a design: its top, ROM files, C reference and description."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bittrue._templating import render
+from bittrue.golden import ternary
+from bittrue.hls import ternary as hls
+from bittrue.networks import datasets
+from bittrue.networks.network import Network
+from bittrue.networks.pipeline import timing
+from bittrue.networks.pipeline.design import Design, Stage
+from bittrue.networks.pipeline.memories import contents, memories
+
+BINS = ("busy", "starved", "blocked")
+_FIRST_COUNTER = 0x20
+
+
+def counters(network: Network) -> dict[str, int]:
+    """Return the offset of each activity register, by name."""
+    names = (f"{layer.name}_{kind}" for layer in network.layers for kind in BINS)
+    return {name: _FIRST_COUNTER + 4 * index for index, name in enumerate(names)}
+
+
+def top(design: Design) -> str:
+    registers = counters(design.network)
+    return render(
+        "networks/ternary.sv.j2",
+        design=design,
+        counters=registers,
+        address_bits=max(8, max(registers.values()).bit_length()),
+        results=math.prod(design.stages[-1].layer.shape),
+        module=lambda stage: hls.core(stage.engine).module,
+        memories=lambda stage: memories(design.network, stage),
+        beat_bits=_beat_bits,
+    )
+
+
+def roms(design: Design) -> dict[str, str]:
+    files = {}
+    for stage in () if design.loadable else design.stages:
+        pairs = zip(memories(design.network, stage), contents(design.network, stage), strict=True)
+        for memory, words in pairs:
+            digits = hls.ceil_div(memory.width_bits, 4)
+            lines = (word.tobytes().hex()[-digits:] + "\n" for word in words[:, ::-1])
+            files[f"{stage.layer.name}_{memory.kind}.dat"] = "".join(lines)
+    return files
+
+
+def c_reference(network: Network) -> dict[str, str]:
+    """Return a header with the packed weights, and portable C that computes the network."""
+    ramp = np.broadcast_to(np.arange(256, dtype=np.uint8), (1, network.input.shape[0], 1, 256))
+    levels = datasets.to_int8(datasets.normalise(ramp, network.input), network.input)
+    return {
+        name: render(
+            f"networks/{name}.j2",
+            network=network,
+            levels=levels.reshape(-1, 256),
+            pack=lambda weights: [f"0x{word:08x}u" for word in ternary.pack(weights).tolist()],
+            size=math.prod,
+        )
+        for name in ("network.h", "network_weights.h", "network.c")
+    }
+
+
+def system(design: Design) -> dict[str, Any]:
+    """Return the processes, channels and memories. docs/ternary.md lists the keys."""
+    names = ["images", *(stage.layer.name for stage in design.stages)]
+    last = design.stages[-1].engine
+    return {
+        "format": "bittrue-system",
+        "version": 1,
+        "network": design.network.name,
+        "preset": design.preset,
+        "predicted_cycles_per_image": timing.frame_cycles(design),
+        "predicted_latency_cycles": timing.call_cycles(design, 1),
+        "bottleneck": design.bottleneck.layer.name,
+        "processes": [_process(stage) for stage in design.stages],
+        "channels": [
+            _channel(source, stage.layer.name, stage.engine.in_lanes, 8, stage.fifo_depth)
+            for source, stage in zip(names, design.stages, strict=False)
+        ]
+        + [_channel(names[-1], "scores", last.out_lanes, 16, 4)],
+        "memories": [entry for stage in design.stages for entry in _memories(design, stage)],
+        "registers": {"ap_ctrl": 0, "frames": 0x18, **counters(design.network)},
+    }
+
+
+def _beat_bits(lanes: int, value_bits: int) -> int:
+    """A beat is its values under their count."""
+    return lanes * value_bits + lanes.bit_length()
+
+
+def _process(stage: Stage) -> dict[str, Any]:
+    return {
+        "name": stage.layer.name,
+        "op": stage.layer.op,
+        "module": hls.core(stage.engine).module,
+        "output_shape": stage.layer.shape,
+        "accumulators": stage.engine.accumulators,
+        "inputs": stage.engine.inputs,
+        "cycles_per_image": stage.engine.frame_cycles,
+    }
+
+
+def _channel(source: str, sink: str, lanes: int, value_bits: int, depth: int) -> dict[str, Any]:
+    return {"from": source, "to": sink, "lanes": lanes, "value_bits": value_bits, "depth": depth}
+
+
+def _memories(design: Design, stage: Stage) -> list[dict[str, Any]]:
+    name = stage.layer.name
+    ring = {"kind": "line buffer", "width_bits": 8, "depth": 1 << stage.engine.ring_bits}
+    tables = (
+        {
+            "kind": m.kind,
+            "width_bits": m.width_bits,
+            "depth": m.depth,
+            "file": f"{name}_{m.kind}.dat",
+        }
+        for m in memories(design.network, stage)
+    )
+    return [{"process": name, **entry} for entry in (ring, *tables)]

@@ -1,0 +1,61 @@
+"""`bittrue generate`: gathers everything that is generated for a design into one folder."""
+
+import json
+from pathlib import Path
+
+from bittrue._files import sha256, write_folder
+from bittrue._templating import render
+from bittrue.errors import InputError
+from bittrue.hls import ternary as hls
+from bittrue.networks import files
+from bittrue.networks.pipeline import sources
+from bittrue.networks.pipeline.design import Design
+from bittrue.testbenches.benches import ternary
+from bittrue.testbenches.board.exporter import select_cases, vector_set
+from bittrue.vectors.board import with_manifest
+
+_SYSTEM = "system.json"
+_BENCH_NAME = "generated"
+# As in the block design.
+_DMA_LENGTH_BITS = 26
+
+
+def write_bundle(design: Design, folder: Path) -> None:
+    """Write over an earlier bundle. `system.json` comes last, and has the others' hashes."""
+    earlier = _recorded(folder / _SYSTEM)
+    export = ternary.export(design)
+    paths = (path for path in export.rglob("[!.]*") if path.is_file())
+    contents = {path.relative_to(export).as_posix(): path.read_bytes() for path in paths}
+    contents["network.npz"] = files.to_bytes(design.network)
+
+    texts = {f"c/{name}": text for name, text in sources.c_reference(design.network).items()}
+    for stage in design.stages:
+        core = hls.core(stage.engine)
+        texts |= {f"hls/{name}.x": source for name, source in core.imports}
+        texts[f"hls/{stage.layer.name}_layer.x"] = core.source
+    options = {"name": _BENCH_NAME, **ternary.limits(design)}
+    texts["bench.py"] = render("testbenches/generated_bench.py.j2", options=options)
+    texts["README.md"] = render("testbenches/generated_readme.md.j2", design=design)
+    contents |= {name: text.encode() for name, text in texts.items()}
+
+    bench = ternary.bench(design, _BENCH_NAME)
+    cases = select_cases(bench, seed=0, examples=0, max_bytes=1 << _DMA_LENGTH_BITS)
+    board = with_manifest(*vector_set(bench, cases, _DMA_LENGTH_BITS, with_design=True))
+    contents |= {f"board/{name}": content for name, content in board.items()}
+
+    hashes = {name: sha256(contents[name]) for name in sorted(contents)}
+    description = json.dumps({**sources.system(design), "files": hashes}, indent=1) + "\n"
+    write_folder(folder, {**contents, _SYSTEM: description.encode()}, earlier)
+
+
+def _recorded(path: Path) -> dict[str, str]:
+    if not path.exists():
+        return {}
+    try:
+        content = path.read_bytes()
+        return {**json.loads(content)["files"], _SYSTEM: sha256(content)}
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        raise InputError(
+            f"{path} is not as `generate` left it, so nothing was written. "
+            "Move it away, or choose another folder with --out."
+        ) from None
