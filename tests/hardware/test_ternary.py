@@ -21,7 +21,7 @@ from bittrue.testbenches.benches import ternary
 
 LAYERS = ["conv1", "pool1", "conv2", "pool2", "fc1", "fc2"]
 #: What examples/lenet/train.py measured for the float network on the same digits.
-FLOAT_ACCURACY = 0.0
+FLOAT_ACCURACY = 0.987
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import csv
 import dataclasses
 import io
 import json as json_module
-import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from bittrue._files import write_atomically
 from bittrue.cli import common
 from bittrue.errors import InputError
-from bittrue.networks import datasets, files
+from bittrue.networks import accuracy, datasets, files
 from bittrue.networks.pipeline import sources
 from bittrue.networks.pipeline.design import DEFAULT_BUDGET_CYCLES, Design, choose, parse_widths
 from bittrue.reports import pipeline_view, terminal
@@ -107,16 +107,18 @@ def ternary(
         design = _design(network, preset, budget, widths)
         data = datasets.read_inputs(inputs, design.network.input)
         images = datasets.to_int8(data.values[:limit], design.network.input)
-        labels = datasets.labels_among(data, math.prod(design.stages[-1].layer.shape))
+        labels = datasets.labels_among(data, accuracy.class_count(design.network))
         stem = (out.parent if out else DEFAULT_OUT) / "ternary-mismatch"
         run = classify(design, images, bus_timing, seed, backend, stem, common.command(), waves)
     extra: dict[str, Any] = {}
     if count := len(run.scores):
         scores = run.scores.reshape(count, -1)
-        classes, cycles = scores.argmax(axis=1), run.report.cases[0].cycles
+        classes, cycles = accuracy.answers(scores), run.report.cases[0].cycles
         if out:
             is_csv = out.suffix.lower() == ".csv"
-            write_atomically(out, _csv(data.names, scores) if is_csv else npy_bytes(scores))
+            write_atomically(
+                out, _csv(data.names, classes, scores) if is_csv else npy_bytes(scores)
+            )
         extra = {
             "images": count,
             "classes": classes.tolist(),
@@ -131,9 +133,9 @@ def ternary(
             data.names, classes if count <= _LISTED_IMAGES else (), strict=False
         ):
             console.print(f"{name}: class {found}")
-        accuracy = "" if labels is None else f", {extra['accuracy']:.1%} correct"
+        correct = "" if labels is None else f", {extra['accuracy']:.1%} correct"
         console.print(
-            f"{count:,} image{'s' * (count > 1)}{accuracy}: {cycles:,} cycles, "
+            f"{count:,} image{'s' * (count > 1)}{correct}: {cycles:,} cycles, "
             f"{cycles / count:,.0f} an image ({run.predicted_cycles:,} predicted for ideal timing)"
         )
         pipeline_view.show_activity(console, design, run)
@@ -147,12 +149,12 @@ def _design(network: str, preset: str, budget: int | None, widths: list[str] | N
     return choose(loaded, preset, budget, parse_widths(widths or ()))
 
 
-def _csv(names: Any, scores: NDArray[np.int16]) -> str:
+def _csv(names: Sequence[str], classes: NDArray[np.intp], scores: NDArray[np.int16]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["image", "class", *(f"score{k}" for k in range(scores.shape[1]))])
-    for name, row in zip(names, scores, strict=False):
+    for name, found, row in zip(names, classes, scores, strict=False):
         # A spreadsheet would take such a name for a formula.
         shown = f"'{name}" if name.startswith(tuple("=+-@\t\r")) else name
-        writer.writerow([shown, row.argmax(), *row.tolist()])
+        writer.writerow([shown, found, *row.tolist()])
     return text.getvalue()
