@@ -25,7 +25,7 @@ def conv(x: ArrayLike, weights: ArrayLike, window: Window) -> NDArray[np.int64]:
 
     `x` is int8. `weights` is (outputs, C, rows, columns). Nothing rounds or overflows.
     """
-    maps, filters = _maps(x), signed(weights, 8, "weights")
+    maps, filters = as_maps(x), signed(weights, 8, "weights")
     check_window(window, *maps.shape[-2:])
     if filters.shape[1:] != (maps.shape[-3], *window.kernel) or not filters.size:
         needed = ", ".join(map(str, (maps.shape[-3], *window.kernel)))
@@ -38,7 +38,7 @@ def fully_connected(x: ArrayLike, weights: ArrayLike) -> NDArray[np.int64]:
 
     `x` is int8. `weights` is (outputs, C×H×W), with the inputs in channel, row, column order.
     """
-    maps, rows = _maps(x), signed(weights, 8, "weights")
+    maps, rows = as_maps(x), signed(weights, 8, "weights")
     channels, height, width = maps.shape[-3:]
     count = channels * height * width
     if rows.shape[1:] != (count,) or not rows.size:
@@ -54,7 +54,7 @@ def requantize(sums: ArrayLike, bias: ArrayLike, requant: Requant) -> NDArray[np
     multiplied by `multiplier` and a negative one by `negative_multiplier`, exactly. The product is
     divided by 2**shift, rounded to nearest with ties to even, and saturated.
     """
-    maps = _maps(sums, SUM_BITS, "sums")
+    maps = as_maps(sums, SUM_BITS, "sums")
     check_requant(bias, requant, maps.shape[-3])
     offset, positive, negative, shift = (
         np.asarray(values, np.int64)[:, None, None]
@@ -77,7 +77,7 @@ def relu(x: ArrayLike) -> NDArray[np.integer]:
 
 def max_pool(x: ArrayLike, window: Window) -> NDArray[np.int8]:
     """Return each window's largest int8. Padding never wins; each pad is less than the kernel."""
-    maps = _maps(x).astype(np.int8, copy=False)
+    maps = as_maps(x).astype(np.int8, copy=False)
     check_window(window, maps.shape[-2], maps.shape[-1], covers_input=True)
     return functools.reduce(np.maximum, taps(maps, window, -128)).copy()
 
@@ -88,7 +88,7 @@ def average_pool(x: ArrayLike, window: Window) -> NDArray[np.int8]:
     Padding counts as zeros, so the exact sum is always divided by the kernel's area. A mean
     cannot overflow.
     """
-    maps = _maps(x).astype(np.int8, copy=False)
+    maps = as_maps(x).astype(np.int8, copy=False)
     check_window(window, *maps.shape[-2:])
     area = window.kernel[0] * window.kernel[1]
     total = sum(tap.astype(np.int64) for tap in taps(maps, window, 0))
@@ -177,7 +177,7 @@ def signed(values: ArrayLike, bits: int, name: str) -> NDArray[Any]:
     return integers(values, -(2 ** (bits - 1)), 2 ** (bits - 1) - 1, name)
 
 
-def _maps(x: ArrayLike, bits: int = 8, name: str = "activations") -> NDArray[Any]:
+def as_maps(x: ArrayLike, bits: int = 8, name: str = "activations") -> NDArray[Any]:
     maps = signed(x, bits, name)
     if maps.ndim < 3 or 0 in maps.shape[-3:]:
         raise InputError(f"the {name} are {maps.shape}, not (..., channels, height, width)")

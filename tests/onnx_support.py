@@ -5,6 +5,7 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 from bittrue.errors import InputError
 from bittrue.networks import inference
@@ -13,6 +14,12 @@ from bittrue.networks.importer import read_onnx
 
 def normal(*shape):
     return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
+
+
+def onnx_op(op, *inputs, **attributes):
+    feeds = {f"in{index}": value for index, value in enumerate(inputs)}
+    node = helper.make_node(op, list(feeds), ["out"], **attributes)
+    return ReferenceEvaluator(node).run(None, feeds)[0]
 
 
 def op(op_type, *inputs, **attributes):

@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from onnx import helper
-from onnx.reference import ReferenceEvaluator
+from onnx_support import onnx_op
 
 from bittrue import InputError
 from bittrue.golden import _layers, ternary
@@ -17,12 +16,6 @@ from bittrue.golden.ternary import Requant, Window
 
 ACTIVATIONS = st.sampled_from([-128, 127]) | st.integers(-128, 127)
 TRITS = st.integers(-1, 1)
-
-
-def onnx_op(op, *inputs, **attributes):
-    feeds = {f"in{index}": value for index, value in enumerate(inputs)}
-    node = helper.make_node(op, list(feeds), ["out"], **attributes)
-    return ReferenceEvaluator(node).run(None, feeds)[0]
 
 
 def onnx_window(window):
