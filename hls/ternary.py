@@ -10,7 +10,6 @@ from bittrue.hls.flow import Core, dslx
 #: In the order of the constant KIND.
 KINDS = ("weighted", "maxpool", "avgpool")
 PIPELINE_STAGES = 7
-SCALING_BITS = 72
 
 
 def ceil_div(a: Any, b: int) -> Any:

@@ -13,6 +13,7 @@ module bt_axi_reader #(
     input  logic [           63:0] address_i,      // Aligned to the bus
     input  logic [           31:0] bytes_i,
     input  logic [            7:0] outstanding_i,  // Most bursts in flight; 0 sets no limit
+    output logic                   pending_o,      // Bursts remain to be asked for
     output logic                   error_o,        // A response since start was not OKAY
     output logic                   ar_valid_o,     // AXI4 read address channel
     input  logic                   ar_ready_i,
@@ -32,7 +33,7 @@ module bt_axi_reader #(
   logic [15:0] free_q;
   logic [ 7:0] in_flight_q;
   logic [ 8:0] beats;
-  logic unused_pending, issue, beat;
+  logic issue, beat;
 
   assign beat = r_valid_i && r_ready_o;
 
@@ -45,7 +46,7 @@ module bt_axi_reader #(
       .start_i,
       .address_i,
       .bytes_i,
-      .pending_o(unused_pending),
+      .pending_o,
       .beats_o(beats),
       .allow_i(free_q >= 16'(BURST_BEATS) && (outstanding_i == 0 || in_flight_q < outstanding_i)),
       .issue_o(issue),
@@ -72,8 +73,8 @@ module bt_axi_reader #(
   always_ff @(posedge clk_i) begin
     free_q <= free_q + 16'(out_valid_o && out_ready_i) - (issue ? 16'(beats) : '0);
     in_flight_q <= in_flight_q + 8'(issue) - 8'(beat && r_last_i);
-    if (beat && r_resp_i != 2'b00) error_o <= 1'b1;
     if (start_i) error_o <= 1'b0;
+    if (beat && r_resp_i != 2'b00) error_o <= 1'b1;
     if (rst_i) begin
       free_q <= 16'(DEPTH);
       in_flight_q <= '0;

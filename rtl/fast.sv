@@ -107,7 +107,7 @@ module fast #(
 
   // ---- Pixels in ----
 
-  logic fetched_valid, fetched_ready, pixels_valid, pixels_ready;
+  logic fetched_valid, fetched_ready, pixels_valid, pixels_ready, unused_pending;
   logic [READ_BITS-1:0] fetched;
   logic [  8*LANES-1:0] pixels;
 
@@ -120,6 +120,7 @@ module fast #(
       .address_i(src),
       .bytes_i(32'(pixels_q)),
       .outstanding_i(outstanding),
+      .pending_o(unused_pending),
       .error_o(read_error),
       `BT_M_AXI_CONNECT_READS(m_axi_gmem0),
       .out_valid_o(fetched_valid),

@@ -1,4 +1,4 @@
-"""Biases and requantisation constants that aim at rounding, saturation and overflow."""
+"""Operands, biases and requantisation constants that aim at rounding, saturation and overflow."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,19 @@ from bittrue.golden._shapes import MAX_SHIFT, MULTIPLIER_BITS, Requant
 #: low bits of a sum that the bias nearly cancels. `extreme` takes each constant to its limits.
 STYLES = ("fitted", "ties", "fine", "extreme")
 _LARGEST = (1 << MULTIPLIER_BITS) - 1
+_LEVELS = {
+    "noise": range(-128, 128),
+    "small": range(-2, 3),
+    "extremes": [-128, 127],
+    "lowest": [-128],
+    "highest": [127],
+}
+#: To draw from, so noise comes most often.
+FILLS = ("noise", "noise", *_LEVELS)
+
+
+def filled(rng: np.random.Generator, shape: tuple[int, ...], fill: str) -> NDArray[np.int8]:
+    return rng.choice(np.array(_LEVELS[fill], np.int8), shape)
 
 
 def constants(

@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from numpy.typing import NDArray
 
 from bittrue.golden import ternary
-from bittrue.golden._shapes import Requant, Window
+from bittrue.golden._shapes import Window
+from bittrue.hls.requant import decode
 from bittrue.networks import inference
 from bittrue.networks.network import INPUT, Input, Layer, Network, Shape
 from bittrue.networks.pipeline.design import Design
-from bittrue.networks.pipeline.memories import SCALING, contents, memories
+from bittrue.networks.pipeline.memories import contents, memories
 from bittrue.testbenches.benches._constants import STYLES, constants
 
 __all__ = ["CHOICES", "PATTERNS", "STYLES", "chain", "drawn", "from_parameters", "to_parameters"]
@@ -86,10 +87,7 @@ def from_parameters(design: Design, parameters: NDArray[np.uint32]) -> Network:
             items.append(memory.items(words))
         if layer.weights is not None and layer.requant is not None:
             weights = (items[0] << 6).view(np.int8).reshape(layer.weights.shape) >> 6
-            scalings = items[1].view(SCALING).ravel()
-            factors = (scalings[name].astype(int) for name in (SCALING.names or ())[1:])
-            multiplier, negative, shift = factors
-            requant = Requant(multiplier, negative, shift, layer.requant.bits)
-            layer = replace(layer, weights=weights, bias=scalings["bias"].copy(), requant=requant)
+            bias, requant = decode(items[1], layer.requant.bits)
+            layer = replace(layer, weights=weights, bias=bias, requant=requant)
         layers.append(layer)
     return replace(design.network, layers=tuple(layers))

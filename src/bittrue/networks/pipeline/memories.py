@@ -6,14 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bittrue.hls.ternary import SCALING_BITS, Engine, ceil_div
+from bittrue.hls import requant
+from bittrue.hls.ternary import Engine, ceil_div
 from bittrue.networks.network import Network
 from bittrue.networks.pipeline.design import Stage
-
-#: As `Scaling` in hls/requant.x.
-SCALING = np.dtype(
-    [("bias", "<i4"), ("multiplier", "<u2"), ("negative_multiplier", "<u2"), ("shift", "u1")]
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,21 +64,18 @@ def memories(network: Network, stage: Stage) -> tuple[Memory, ...]:
     runs = order.reshape(engine.out_channels, engine.window.kernel[0], engine.run_values)
     return (
         Memory("weights", 2, _at_least_two(_weight_slots(engine, runs))),
-        Memory("scalings", SCALING_BITS, _at_least_two(_scaling_slots(engine))),
+        Memory("scalings", 8 * requant.PACKED_BYTES, _at_least_two(_scaling_slots(engine))),
     )
 
 
 def contents(network: Network, stage: Stage, spare: int = 0) -> list[NDArray[np.uint8]]:
     """Return the words of each of `memories`. Unused places hold the byte `spare`."""
     layer = stage.layer
-    if layer.weights is None or layer.requant is None:
+    if layer.weights is None or layer.bias is None or layer.requant is None:
         return []
-    scalings = np.zeros(layer.shape[0], SCALING)
-    for name in SCALING.names or ():
-        scalings[name] = layer.bias if name == "bias" else getattr(layer.requant, name)
     items = (
         layer.weights.astype(np.int8).reshape(-1, 1).view(np.uint8),
-        scalings.view(np.uint8).reshape(-1, SCALING.itemsize),
+        requant.encode(layer.bias, layer.requant, requant.PACKED_BYTES),
     )
     return [
         memory.words(rows, np.full(rows.shape[1], spare, np.uint8))

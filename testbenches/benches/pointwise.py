@@ -1,0 +1,137 @@
+"""The bench of the tiled 1×1 convolution."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+from numpy.typing import NDArray
+
+from bittrue.golden import pointwise as golden
+from bittrue.hls import pointwise as hls
+from bittrue.hls import requant
+from bittrue.hls.flow import Core
+from bittrue.testbenches.bench import Bench, Directed
+from bittrue.testbenches.benches._assemble import assemble, top
+from bittrue.testbenches.benches._constants import FILLS, STYLES, constants, filled
+from bittrue.vectors import strategies
+from bittrue.vectors.case import Values
+
+#: Rows and columns of a tile, or one of the two ways that are not rectangles of the map.
+Tiling = tuple[int, int] | str
+PAPER_TILE, CONSECUTIVE, SPREAD = (7, 7), "consecutive", "spread"
+
+
+def export(core: Core | None = None) -> Path:
+    """Return the accelerator's folder. `core` replaces its DSLX."""
+    return assemble(
+        "pointwise",
+        top("pointwise"),
+        [core or hls.core()],
+        {
+            "tiled": ("const int8_t*", "m_axi_gmem0"),
+            "streamed": ("const int8_t*", "m_axi_gmem1"),
+            "scalings": ("const uint8_t*", "m_axi_gmem2"),
+            "dst": ("int8_t*", "m_axi_gmem0"),
+            "height": ("uint16_t", None),
+            "width": ("ap_uint<24>", None),
+            "in_channels": ("uint16_t", None),
+            "out_channels": ("uint16_t", None),
+            "tile_height": ("uint8_t", None),
+            "tile_width": ("uint8_t", None),
+            "spread": ("bool", None),
+            "return": ("ap_uint<2>", None),
+        },
+    )
+
+
+def call(
+    x: NDArray[np.int8], weights: NDArray[np.int8], scalings: NDArray[np.uint8], tiling: Tiling
+) -> Values:
+    """`x` is (channels, rows, columns), and `weights` is (outputs, channels)."""
+    if tiling == SPREAD:
+        x, weights = np.ascontiguousarray(weights.T)[:, None, :], x.reshape(1, -1)
+    elif tiling == CONSECUTIVE:
+        x = x.reshape(len(x), 1, -1)
+    tile = (1, hls.LANES) if isinstance(tiling, str) else tiling
+    return {
+        "tiled": x,
+        "streamed": weights,
+        "scalings": scalings,
+        **dict(zip(("in_channels", "height", "width"), x.shape, strict=True)),
+        "out_channels": len(weights),
+        "tile_height": tile[0],
+        "tile_width": tile[1],
+        "spread": tiling == SPREAD,
+    }
+
+
+def model(tiled: Any, streamed: Any, scalings: Any, spread: bool, **sizes: Any) -> Values:
+    """It knows nothing of tiles."""
+    x = np.reshape(tiled, (sizes["in_channels"], sizes["height"], sizes["width"]))
+    weights = np.reshape(streamed, (sizes["out_channels"], len(x)))
+    bias, scaling = requant.decode(np.reshape(scalings, (-1, requant.WORD_BYTES)))
+    if spread:
+        y = golden.conv(weights.reshape(-1, 1, 1), x[:, 0].T, bias, scaling).reshape(1, 1, -1)
+    else:
+        y = golden.conv(x, weights, bias, scaling)
+    return {"dst": y, "return": 0}
+
+
+def layer(
+    shape: tuple[int, int, int],
+    outputs: int,
+    tiling: Tiling,
+    fills: tuple[str, str] = ("noise", "noise"),
+    style: str = "fitted",
+    seed: int = 0,
+) -> Values:
+    """Return a call with seeded values. `fills` is for the map and for the weights."""
+    rng = np.random.default_rng(seed)
+    x, weights = filled(rng, shape, fills[0]), filled(rng, (outputs, shape[0]), fills[1])
+    sums = golden.sums(x, weights).reshape(outputs, -1).astype(np.int64)
+    return call(x, weights, requant.encode(*constants(rng, sums, style)), tiling)
+
+
+_TILINGS = st.sampled_from([CONSECUTIVE, PAPER_TILE, SPREAD] * 3 + [(8, 8), (3, 5), (64, 1), (1, 1)])
+_CHANNELS, _SIDES = strategies.sizes(1, 40), strategies.sizes(1, 17)
+_SPREAD_OUTPUTS, _OUTPUTS = strategies.sizes(1, 140), strategies.sizes(1, 9)
+_LOOKS = st.sampled_from([((a, b), style) for style in STYLES for a in FILLS for b in FILLS])
+
+
+@st.composite
+def calls(draw: st.DrawFn) -> Values:
+    tiling: Any = draw(_TILINGS)
+    size = (1, 1) if tiling == SPREAD else (draw(_SIDES), draw(_SIDES))
+    outputs = draw(_SPREAD_OUTPUTS if tiling == SPREAD else _OUTPUTS)
+    return layer((draw(_CHANNELS), *size), outputs, tiling, *draw(_LOOKS), draw(st.integers(0, 2**32)))
+
+
+def directed() -> dict[str, Directed]:
+    deepest = (hls.MAX_IN_CHANNELS, 9, 15)
+    worst = [("lowest", "lowest"), ("lowest", "highest")]
+    return {
+        "paper-tiles": layer((24, 14, 14), 20, PAPER_TILE),
+        "consecutive": layer((24, 14, 14), 20, CONSECUTIVE),
+        "spread": [layer((33, 1, 1), outputs, SPREAD) for outputs in (1, 63, 64, 65, 200)],
+        "partial-tiles": [layer((5, 8, 15), 3, tiling) for tiling in (PAPER_TILE, CONSECUTIVE)],
+        "one-channel": [layer((1, 13, 11), 1, tiling) for tiling in (PAPER_TILE, CONSECUTIVE)],
+        "one-pixel": [layer((1, 1, 1), 1, tiling) for tiling in (PAPER_TILE, SPREAD)],
+        "deepest": layer(deepest, 3, CONSECUTIVE),
+        "worst-sums": [layer(deepest, 2, PAPER_TILE, fills, "fine") for fills in worst],
+        "rounding": [layer((3, 8, 8), 16, CONSECUTIVE, style=style) for style in STYLES],
+        "most-outputs": layer((2, 1, 1), 4099, PAPER_TILE),
+    }
+
+
+def bench(folder: Path | None = None) -> Bench:
+    """`folder` replaces the export."""
+    return Bench(folder or export(), model, calls(), directed(), name="pointwise")
+
+
+def cores() -> list[Core]:
+    return [hls.core()]
+
+
+def benches() -> list[Bench]:
+    return [bench()]
