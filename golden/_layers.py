@@ -20,17 +20,20 @@ SUM_BITS = 47
 _BLOCK_VALUES = 1 << 20
 
 
-def conv(x: ArrayLike, weights: ArrayLike, window: Window) -> NDArray[np.int64]:
+def conv(x: ArrayLike, weights: ArrayLike, window: Window, groups: int = 1) -> NDArray[np.int64]:
     """Return the exact sums of a zero-padded cross-correlation, as (..., outputs, H, W).
 
-    `x` is int8. `weights` is (outputs, C, rows, columns). Nothing rounds or overflows.
+    `x` is int8. `weights` is (outputs, C / groups, rows, columns): the channels and the outputs are
+    each cut into `groups` runs, and an output reads only its own run. Nothing rounds or overflows.
     """
     maps, filters = as_maps(x), signed(weights, 8, "weights")
     check_window(window, *maps.shape[-2:])
-    if filters.shape[1:] != (maps.shape[-3], *window.kernel) or not filters.size:
-        needed = ", ".join(map(str, (maps.shape[-3], *window.kernel)))
+    check_groups(groups, maps.shape[-3], len(np.atleast_1d(filters)))
+    shape = (maps.shape[-3] // groups, *window.kernel)
+    if filters.shape[1:] != shape or not filters.size:
+        needed = ", ".join(map(str, shape))
         raise InputError(f"the weights are {filters.shape}, and must be (outputs, {needed})")
-    return correlate(maps, filters, window, np.int64)
+    return correlate(maps, filters, window, np.int64, groups)
 
 
 def fully_connected(x: ArrayLike, weights: ArrayLike) -> NDArray[np.int64]:
@@ -97,21 +100,22 @@ def average_pool(x: ArrayLike, window: Window) -> NDArray[np.int8]:
 
 
 def correlate(
-    x: NDArray[Any], weights: NDArray[Any], window: Window, dtype: type[np.generic]
+    x: NDArray[Any], weights: NDArray[Any], window: Window, dtype: type[np.generic], groups: int = 1
 ) -> NDArray[Any]:
     """Multiply in float64, which BLAS does fast. It is exact for up to 2**39 int8 products."""
-    matrix = weights.reshape(len(weights), -1).astype(np.float64)
+    outputs, terms = len(weights), weights[0].size
+    matrices = weights.reshape(groups, -1, terms).astype(np.float64)
     height, width = window.output_size(*x.shape[-2:])
     batch = x.reshape(-1, *x.shape[-3:])
-    result = np.empty((len(batch), len(matrix), height, width), dtype)
-    rows = max(1, _BLOCK_VALUES // (max(matrix.shape) * width))
+    result = np.empty((len(batch), outputs, height, width), dtype)
+    rows = max(1, _BLOCK_VALUES // (max(outputs, groups * terms) * width))
     images = max(1, rows // height)
     for first in range(0, len(batch), images):
         windows = _windows(batch[first : first + images], window, 0)
         for top in range(0, height, rows):
             block = windows[:, :, top : top + rows].transpose(1, 4, 5, 0, 2, 3)
-            sums = matrix @ np.ascontiguousarray(block, np.float64).reshape(matrix.shape[1], -1)
-            sums = sums.reshape(len(matrix), *block.shape[3:]).swapaxes(0, 1)
+            sums = matrices @ np.ascontiguousarray(block, np.float64).reshape(groups, terms, -1)
+            sums = sums.reshape(outputs, *block.shape[3:]).swapaxes(0, 1)
             result[first : first + images, :, top : top + rows] = sums
     return result.reshape(*x.shape[:-3], *result.shape[1:])
 
@@ -145,6 +149,13 @@ def check_window(window: Window, height: int, width: int, covers_input: bool = F
         raise InputError(f"a {kernel} kernel does not fit a {height}×{width} map and its padding")
     if covers_input and any(pad >= window.kernel[i % 2] for i, pad in enumerate(window.padding)):
         raise InputError(f"the padding {window.padding} must be less than the {kernel} kernel")
+
+
+def check_groups(groups: int, channels: int, outputs: int) -> None:
+    if not isinstance(groups, int | np.integer) or groups < 1:
+        raise InputError(f"the number of groups must be an integer from 1, not {groups!r}")
+    if channels % groups or outputs % groups:
+        raise InputError(f"{groups} groups do not divide {channels} channels and {outputs} outputs")
 
 
 def check_requant(bias: ArrayLike, requant: Requant, channels: int) -> None:

@@ -35,12 +35,23 @@ PADS = [0, 0, 1, 1, 0, 0, 1, 1]
 NORM = "(BatchNormalization): it cannot be folded exactly: "
 
 CHAINS = {
-    "operators at node 'n1' (Tanh), node 'n3' (Elu).": (CONV, op("Tanh"), op("Tanh"), op("Elu")),
+    "operators at node 'n1' (Erf), node 'n3' (Elu).": (CONV, op("Erf"), op("Erf"), op("Elu")),
     "operator at node 'n0' (com.example.Relu).": (op("Relu", domain="com.example"),),
     "operator at node 'n0' (RandomNormal).": (aside("RandomNormal", shape=[1]), op("Add", "t0")),
     "(QuantizeLinear). Export the float network.": (op("QuantizeLinear", 0.5),),
-    "'n1' (Add): both its inputs are computed": (PADDED, op("Add", "x")),
-    "'n0' (Conv): group=2 is not supported": (conv(2, 1, group=2),),
+    "'n1' (Sub): both its inputs are computed": (PADDED, op("Sub", "x")),
+    "'n1' (Add): its inputs of [2, 6, 7] and [2, 4, 5] do not line up": (CONV, op("Add", "x")),
+    "'n3' (Mul): its inputs of [2, 6, 7] and [2] do not line up": (
+        PADDED, op("GlobalAveragePool"), FLATTEN, op("Mul", "t0"),
+    ),
+    "'n2' (Add): its inputs of [2, 4, 4] and [2, 4, 4] do not line up": (
+        op("Conv", normal(2, 2, 3, 4)), op("Transpose", perm=[0, 1, 3, 2]), op("Add", "t0"),
+    ),
+    "varies within a channel, and node 'n2' (Tanh)": (CONV, op("Mul", normal(5)), op("Tanh")),
+    "'n1' (Clip): its minimum, 2.0, must be less than": (CONV, op("Clip", 2.0, 1.0)),
+    "'n1' (Clip): its max must be one number": (CONV, op("Clip", 0.0, [1.0, 2.0])),
+    "[3, 1, 3, 3] do not fit 2 channels in 2 groups": (conv(3, 1, group=2),),
+    "[2, 2, 3, 3] do not fit 2 channels in 0 groups": (conv(2, 2, group=0),),
     "'n0' (Conv): dilations=[2, 2] is not supported": (conv(2, 2, dilations=[2, 2]),),
     "'n0' (MaxPool): dilations=[1, 2] is not": (max_pool(dilations=[1, 2]),),
     "'n0' (Conv): it is not valid ONNX: 'Unrecognized attribute: x": (conv(2, 2, x=1),),
@@ -108,7 +119,7 @@ def test_graphs(message, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"shape": ("n", 2, "h", "w")}, "has the shape [?, 2, ?, ?]. Export it with a fixed size"),
+        ({"shape": ("n", 2, "h", "w")}, "[2, ?, ?] after the batch. Export it with a fixed"),
         ({"shape": (1, 2, 6, 7, 8)}, "its input 'x' has 5 axes"),
         ({"shape": (1, 2, 10**6, 10**6)}, "its input has more than 33,554,432 values"),
         ({"dtype": np.uint8}, "its input 'x' does not hold floats"),

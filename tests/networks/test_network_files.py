@@ -107,7 +107,7 @@ def having(layer, **changes):
         (having(MAX, window=Window((1, 1), padding=(1, 0, 0, 0))), "less than the 1×1"),
         (having(MAX, slope=0.1), "LeakyReLU"),
         (having(MAX, scale=2.0), "not that of its input"),
-        (having(MAX, bias=CONV.bias), "a pool has no"),
+        (having(MAX, bias=CONV.bias), "'maxpool' has no bias"),
         (having(CONV, weights=CONV.weights / 2), "must be int8"),
         (having(CONV, weights=CONV.weights[:, :1]), r"must be int8 \(2, 2, 3, 3\)"),
         (having(CONV, bias=None), "no biases"),

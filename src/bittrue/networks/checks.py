@@ -1,5 +1,6 @@
 """What makes a network valid. Generators rely on all of it, and check only their own limits."""
 
+import dataclasses
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -9,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from bittrue.errors import InputError
-from bittrue.golden import _layers
+from bittrue.golden import _elementwise, _layers
 from bittrue.golden._shapes import Window
+from bittrue.networks import curves
 from bittrue.networks.network import INPUT, Input, Layer, Network, Shape
 
 MAX_LAYERS = 1024
@@ -118,7 +120,9 @@ def _check_layer(layer: Layer, earlier: Mapping[str, Input | Layer], quantised: 
             raise InputError(
                 f"it reads {source!r}, whose {requant.bits} bits only outputs may have"
             )
-    shape = _OPS[layer.op](layer, [earlier[source] for source in layer.inputs], quantised)
+    check_op, fields = _OPS[layer.op]
+    shape = check_op(layer, [earlier[source] for source in layer.inputs], quantised)
+    _check_unused(layer, fields.split())
     if tuple(layer.shape) != shape:
         raise InputError(f"its shape is {layer.shape}, but its input and window give {shape}")
 
@@ -129,13 +133,13 @@ _Sources = Sequence[Input | Layer]
 def _conv(layer: Layer, sources: _Sources, quantised: bool) -> Shape:
     channels, height, width = _only(sources).shape
     _check_window(layer.window, height, width)
-    _check_weights(layer, (layer.shape[0], channels, *layer.window.kernel), quantised)
+    _layers.check_groups(layer.groups, channels, layer.shape[0])
+    shape = (layer.shape[0], channels // layer.groups, *layer.window.kernel)
+    _check_weights(layer, shape, quantised)
     return (layer.shape[0], *layer.window.output_size(height, width))
 
 
 def _fc(layer: Layer, sources: _Sources, quantised: bool) -> Shape:
-    if layer.window != Window():
-        raise InputError("a fully connected layer has no window")
     _check_weights(layer, (layer.shape[0], math.prod(_only(sources).shape)), quantised)
     return (layer.shape[0], 1, 1)
 
@@ -144,8 +148,6 @@ def _pool(layer: Layer, sources: _Sources, quantised: bool) -> Shape:
     source = _only(sources)
     channels, height, width = source.shape
     _check_window(layer.window, height, width, covers_input=layer.op == "maxpool")
-    if any(part is not None for part in (layer.weights, layer.bias, layer.requant)):
-        raise InputError("a pool has no weights, bias or requantisation")
     if quantised and layer.slope not in (0, 1):
         raise InputError("only ReLU can follow a pool, not LeakyReLU")
     if quantised and layer.scale != source.scale:
@@ -153,13 +155,54 @@ def _pool(layer: Layer, sources: _Sources, quantised: bool) -> Shape:
     return (channels, *layer.window.output_size(height, width))
 
 
-# Each checks what is special to its operation, and returns the shape of the output.
-_OPS: dict[str, Callable[[Layer, _Sources, bool], Shape]] = {
-    "conv": _conv,
-    "fc": _fc,
-    "maxpool": _pool,
-    "avgpool": _pool,
+def _mean(layer: Layer, sources: _Sources, quantised: bool) -> Shape:
+    _check_requant(layer, quantised)
+    return (_only(sources).shape[0], 1, 1)
+
+
+def _join(layer: Layer, sources: _Sources, quantised: bool) -> Shape:
+    if len(sources) != 2:
+        raise InputError(f"it takes two inputs, not {len(sources)}")
+    _elementwise.check_broadcast(sources[0].shape, sources[1].shape)
+    _check_requant(layer, quantised)
+    if quantised and layer.op == "add":
+        _elementwise.check_factors(layer.factors)
+    return sources[0].shape
+
+
+def _activation(layer: Layer, sources: _Sources, quantised: bool) -> Shape:
+    gain, offset, low, high = numbers = dataclasses.astuple(layer.curve)
+    if not (all(isinstance(n, Real) for n in numbers) and _is_finite(gain) and _is_finite(offset)):
+        raise InputError(f"its curve must have a finite gain and offset, not {layer.curve}")
+    if not low < high:
+        raise InputError(f"its curve's low, {low}, must be less than its high, {high}")
+    _check_quantised(layer.table, quantised)
+    if quantised:
+        _check_array(layer.table, "table's entries", (_elementwise.TABLE_ENTRIES,), np.int8)
+    return _only(sources).shape
+
+
+# Each checks what is special to its operation, and returns the shape of the output. Beside it are
+# the optional fields that the operation heeds.
+_OPS: dict[str, tuple[Callable[[Layer, _Sources, bool], Shape], str]] = {
+    "conv": (_conv, "window weights bias requant ceiling groups"),
+    "fc": (_fc, "weights bias requant ceiling"),
+    "maxpool": (_pool, "window"),
+    "avgpool": (_pool, "window"),
+    "mean": (_mean, "requant"),
+    "add": (_join, "requant factors"),
+    "mul": (_join, "requant"),
+    **dict.fromkeys(curves.OPS, (_activation, "curve table")),
 }
+_OPTIONAL = {name for _, fields in _OPS.values() for name in fields.split()}
+
+
+def _check_unused(layer: Layer, heeded: Sequence[str]) -> None:
+    for field in dataclasses.fields(layer):
+        if field.name in _OPTIONAL and field.name not in heeded:
+            value = getattr(layer, field.name)
+            if isinstance(value, np.ndarray) or value != field.default:
+                raise InputError(f"the operation {layer.op!r} has no {field.name}")
 
 
 def _only(sources: _Sources) -> Input | Layer:
@@ -172,10 +215,23 @@ def _check_weights(layer: Layer, shape: tuple[int, ...], quantised: bool) -> Non
     _check_array(layer.weights, "weights", shape, np.int8 if quantised else np.floating)
     if quantised or layer.bias is not None:
         _check_array(layer.bias, "biases", shape[:1], np.int32 if quantised else np.floating)
-    if (layer.requant is not None) != quantised:
+    _check_requant(layer, quantised)
+    if not isinstance(layer.ceiling, Real) or not layer.ceiling > 0:
+        raise InputError(f"its ceiling must be a positive number, not {layer.ceiling!r}")
+    if layer.requant and layer.scale > layer.ceiling / (2 ** (layer.requant.bits - 1) - 1):
+        raise InputError(f"its scale is too large to saturate at its ceiling, {layer.ceiling}")
+
+
+def _check_requant(layer: Layer, quantised: bool) -> None:
+    _check_quantised(layer.requant, quantised)
+    if layer.requant is not None:
+        bias = np.zeros(layer.shape[0], np.int32) if layer.bias is None else layer.bias
+        _layers.check_requant(bias, layer.requant, layer.shape[0])
+
+
+def _check_quantised(part: object, quantised: bool) -> None:
+    if (part is not None) != quantised:
         raise InputError("it is not quantised" if quantised else "it is already quantised")
-    if layer.requant is not None and layer.bias is not None:
-        _layers.check_requant(layer.bias, layer.requant, shape[0])
 
 
 def _check_array(array: Any, name: str, shape: tuple[int, ...], dtype: type[np.generic]) -> None:

@@ -19,7 +19,7 @@ from bittrue.errors import InputError
 from bittrue.golden import ternary
 from bittrue.golden._shapes import Requant, Window
 from bittrue.networks.checks import check
-from bittrue.networks.network import Input, Layer, Network
+from bittrue.networks.network import Curve, Input, Layer, Network
 from bittrue.vectors.container import Container
 
 __all__ = ["SUFFIX", "check", "is_ternary", "load", "save", "to_bytes"]
@@ -28,7 +28,7 @@ SUFFIX = ".npz"
 
 _CONTAINER = Container("network", version=1, max_bytes=1 << 30)
 # The fields that hold another dataclass, or a tuple of them.
-_NESTED = {"input": Input, "layers": Layer, "window": Window, "requant": Requant}
+_NESTED = {"input": Input, "layers": Layer, "window": Window, "requant": Requant, "curve": Curve}
 # Arrays whose type the dataclasses leave open have one in the file, so that its bytes repeat.
 _STORED_AS = {"multiplier": "<u2", "negative_multiplier": "<u2", "shift": "u1"}
 

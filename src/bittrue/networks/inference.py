@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.errors import InputError
-from bittrue.golden import _layers
+from bittrue.golden import _elementwise, _layers
 from bittrue.golden._shapes import Window
-from bittrue.networks.network import INPUT, Layer, Network
+from bittrue.networks import curves
+from bittrue.networks.network import INPUT, POOLS, Layer, Network
 
 Array = NDArray[Any]
 
@@ -43,11 +44,12 @@ def apply(layer: Layer, tensors: Mapping[str, Array]) -> Array:
     inputs, op = [tensors[name] for name in layer.inputs], _OPS[layer.op]
     if inputs[0].dtype.kind == "f":
         y = op.real(layer, *inputs)
-        return y if layer.slope == 1 else np.where(y < 0, y * np.float32(layer.slope), y)
+        y = y if layer.slope == 1 else np.where(y < 0, y * np.float32(layer.slope), y)
+        return y if layer.ceiling == math.inf else np.minimum(y, layer.ceiling)
     y = op.integer(layer, *inputs)
     if layer.requant is not None:
-        assert layer.bias is not None
-        return _layers.requantize(y, layer.bias, layer.requant)
+        bias = np.zeros(layer.shape[0], np.int32) if layer.bias is None else layer.bias
+        return _layers.requantize(y, bias, layer.requant)
     return _layers.relu(y) if layer.slope == 0 else y
 
 
@@ -70,8 +72,9 @@ def check_input(network: Network, x: Array) -> None:
     if x.dtype != np.int8 and x.dtype.kind != "f":
         raise InputError(f"the input must be int8 or float, not {x.dtype}")
     for layer in network.layers:
-        if layer.weights is not None and (layer.requant is None) != (x.dtype.kind == "f"):
-            needed = "float" if layer.requant is None else "int8"
+        is_float = layer.requant is None and layer.table is None
+        if layer.op not in POOLS and is_float != (x.dtype.kind == "f"):
+            needed = "float" if is_float else "int8"
             raise InputError(f"this network takes {needed} input, not {x.dtype}")
 
 
@@ -81,7 +84,7 @@ def _weights(layer: Layer) -> Array:
 
 
 def _real_sums(layer: Layer, x: Array, weights: Array, window: Window) -> Array:
-    sums = _layers.correlate(x, weights, window, np.float32)
+    sums = _layers.correlate(x, weights, window, np.float32, layer.groups)
     return sums if layer.bias is None else sums + layer.bias[:, None, None]
 
 
@@ -98,7 +101,13 @@ def _real_max_pool(layer: Layer, x: Array) -> Array:
     return functools.reduce(np.maximum, _layers.taps(x, layer.window, -np.inf))
 
 
+def _real_mean(layer: Layer, x: Array) -> Array:
+    return x.mean(axis=(-2, -1), dtype=np.float64, keepdims=True).astype(x.dtype)
+
+
 def _real_average_pool(layer: Layer, x: Array) -> Array:
+    if layer.window == Window(x.shape[-2:]):
+        return _real_mean(layer, x)
     total = functools.reduce(np.add, _layers.taps(x, layer.window, 0))
     return total / math.prod(layer.window.kernel)
 
@@ -112,9 +121,19 @@ class _Op:
     real: Callable[..., Array]
 
 
+_ACTIVATION = _Op(
+    lambda layer, x: _elementwise.look_up(x, layer.table),
+    lambda layer, x: curves.evaluate(layer.op, layer.curve, x),
+)
 _OPS = {
-    "conv": _Op(lambda layer, x: _layers.conv(x, layer.weights, layer.window), _real_conv),
+    "conv": _Op(
+        lambda layer, x: _layers.conv(x, layer.weights, layer.window, layer.groups), _real_conv
+    ),
     "fc": _Op(lambda layer, x: _layers.fully_connected(x, layer.weights), _real_fc),
     "maxpool": _Op(lambda layer, x: _layers.max_pool(x, layer.window), _real_max_pool),
     "avgpool": _Op(lambda layer, x: _layers.average_pool(x, layer.window), _real_average_pool),
+    "mean": _Op(lambda layer, x: _elementwise.map_sums(x), _real_mean),
+    "add": _Op(lambda layer, a, b: _elementwise.add(a, b, layer.factors), lambda _, a, b: a + b),
+    "mul": _Op(lambda layer, a, b: _elementwise.multiply(a, b), lambda _, a, b: a * b),
+    **dict.fromkeys(curves.OPS, _ACTIVATION),
 }

@@ -1,5 +1,6 @@
 """A network as plain data. The same classes describe it in floats and in integers."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,31 +12,53 @@ from bittrue.golden._shapes import Requant, Window
 Shape = tuple[int, int, int]
 #: The name by which layers read the network's input.
 INPUT = "input"
+#: These keep their input's scale, and are the same before and after quantisation.
+POOLS = ("maxpool", "avgpool")
+
+
+@dataclass(frozen=True)
+class Curve:
+    """An activation layer works on gain × x + offset, clipped from `low` to `high`."""
+
+    gain: float = 1.0
+    offset: float = 0.0
+    low: float = -math.inf
+    high: float = math.inf
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
     #: Also the name of its output. It is unique, and an identifier in C and Verilog: conv1, pool2.
     name: str
-    #: `conv`, `fc`, `maxpool` or `avgpool`.
+    #: `conv`, `fc`, one of POOLS, `mean`, `add`, `mul`, or an activation in `curves.OPS`.
     op: str
     inputs: tuple[str, ...]
     shape: Shape
     window: Window = Window()  # noqa: RUF009
-    #: (outputs, inputs, rows, columns) for `conv`. For `fc` it is (outputs, inputs), with the
-    #: inputs in channel, row, column order. float32, or int8 once quantised.
+    #: (outputs, inputs / groups, rows, columns) for `conv`. For `fc` it is (outputs, inputs), with
+    #: the inputs in channel, row, column order. float32, or int8 once quantised.
     weights: NDArray[Any] | None = None
     #: float32, or int32 in the units of the sum.
     bias: NDArray[Any] | None = None
-    #: What negative results are multiplied by: 0 for ReLU, 1 for no activation. A quantised layer
-    #: with weights has it inside `requant`.
+    #: What negative results are multiplied by: 0 for ReLU, 1 for no activation. Quantisation
+    #: puts it inside `requant` or `table`, where there is one.
     slope: float = 1.0
-    #: Only a quantised layer with weights has one.
+    #: Only a quantised layer has one, and not a pool or an activation.
     requant: Requant | None = None
     #: The real value of one step of its output.
     scale: float = 1.0
     #: The ONNX node that it came from. This is a user's text.
     node: str = ""
+    #: Of a `conv`. It is depthwise if there is one for each input channel.
+    groups: int = 1
+    #: The most that a layer with weights gives: 6 for ReLU6. Once quantised, it saturates by then.
+    ceiling: float = math.inf
+    #: Of an activation.
+    curve: Curve = Curve()
+    #: Of a quantised activation: the int8 output for each input from −128 to 127.
+    table: NDArray[Any] | None = None
+    #: Of a quantised `add`: what each input is multiplied by, to bring both to one scale.
+    factors: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

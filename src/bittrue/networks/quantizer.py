@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.errors import InputError
-from bittrue.golden._shapes import MAX_SHIFT, MULTIPLIER_BITS, Requant
-from bittrue.networks import clustering, inference
+from bittrue.golden import _elementwise
+from bittrue.golden._shapes import MAX_SHIFT, MULTIPLIER_BITS, Requant, Window
+from bittrue.networks import clustering, curves, inference
 from bittrue.networks.checks import check
 from bittrue.networks.datasets import to_int8
-from bittrue.networks.network import INPUT, Layer, Network
+from bittrue.networks.network import INPUT, POOLS, Layer, Network, Shape
 
 _log = logging.getLogger(__name__)
 
@@ -41,10 +42,13 @@ def quantize(
     calibration: NDArray[np.floating],
     precision: str | int = "ternary",
     corrected: bool = True,
+    *,
+    int8_convs: bool = False,
 ) -> Network:
     """Return `network` in integers. `calibration` holds real inputs, as (N, C, H, W).
 
     `corrected` fits gains and biases to those inputs; turn it off if they are only stand-ins.
+    With `int8_convs`, even a last convolution gives 8 bits, as a device must, in place of 16.
     """
     kind = clustering.as_precision(precision)
     check(network, quantised=False)
@@ -55,14 +59,27 @@ def quantize(
     integer: _Tensors = {INPUT: to_int8(x, source)}
     scales, layers = {INPUT: source.scale}, []
     last_reader = {name: layer for layer in network.layers for name in layer.inputs}
+    # Ternary hardware has only the pool that keeps its input's scale.
+    weights = (layer.weights for layer in network.layers if layer.weights is not None)
+    rescales = kind.name != "ternary" and not all(map(clustering.is_already_ternary, weights))
     for layer in network.layers:
         _log.debug("%s: quantising %s", kind.title, layer.name)
         with np.errstate(over="ignore", invalid="ignore"):
             real[layer.name] = inference.apply(layer, real)
-        result = replace(layer, scale=scales[layer.inputs[0]])
+        given, shape = [scales[name] for name in layer.inputs], network.shape_of(layer.inputs[0])
         if layer.weights is not None:
-            bits = 8 if layer.name in last_reader else 16
-            result = _weighted(layer, kind, result.scale, bits, real, integer, corrected)
+            is_narrow = layer.name in last_reader or (int8_convs and layer.op == "conv")
+            bits = 8 if is_narrow else 16
+            result = _weighted(layer, kind, given[0], bits, real, integer, corrected)
+        elif rescales and layer.op == "avgpool" and _covers(layer.window, shape):
+            mean = replace(layer, op="mean", window=Window())
+            result = _rescaled(mean, given, shape, real[layer.name])
+        elif layer.op in POOLS:
+            result = replace(layer, scale=given[0])
+        elif layer.op in curves.OPS:
+            result = _tabulated(layer, given[0], real[layer.name])
+        else:
+            result = _rescaled(layer, given, shape, real[layer.name])
         integer[layer.name], scales[layer.name] = inference.apply(result, integer), result.scale
         layers.append(result)
         for name in {name for name in layer.inputs if last_reader[name] is layer}:
@@ -100,7 +117,7 @@ def _weighted(
     bias = np.zeros(len(codes)) if layer.bias is None else layer.bias.astype(np.float64)
     scale = _output_scale(layer, real[layer.name], input_scale, bias, bits)
     if corrected and not clustering.is_already_ternary(layer.weights):
-        linear = replace(layer, slope=1.0)
+        linear = replace(layer, slope=1.0, ceiling=math.inf)
         sums = inference.apply(replace(linear, weights=codes), integer)
         units, bias = _fit(sums, inference.apply(linear, real), units)
     # A channel with no weights to speak of is its bias, in units that int32 can hold.
@@ -125,7 +142,36 @@ def _output_scale(
         # Calibration shows nothing, so allow for three sigma of full-scale inputs of random sign.
         rows = layer.weights.reshape(len(bias), -1).astype(np.float64)
         peak = float((3 * 127 * input_scale * np.linalg.norm(rows, axis=1) + np.abs(bias)).max())
-    return (peak or 1.0) * (SCORE_HEADROOM if bits == 16 else 1) / (2 ** (bits - 1) - 1)
+    largest = (peak or 1.0) * (SCORE_HEADROOM if bits == 16 else 1)
+    return min(largest, layer.ceiling) / (2 ** (bits - 1) - 1)
+
+
+def _covers(window: Window, shape: Shape) -> bool:
+    return window.kernel == shape[1:] and not any(window.padding)
+
+
+def _rescaled(layer: Layer, scales: list[float], shape: Shape, output: NDArray[Any]) -> Layer:
+    """Quantise a `mean`, `add` or `mul`, whose inputs have these scales and the first `shape`."""
+    # Each has the real value of one step of its sum, and the most that its inputs can give.
+    if layer.op == "add":
+        unit, most = max(scales) / 2 ** (MULTIPLIER_BITS - 1), 127 * sum(scales)
+        layer = replace(layer, factors=tuple(round(scale / unit) for scale in scales))
+    elif layer.op == "mul":
+        unit, most = math.prod(scales), 127 * 127 * math.prod(scales)
+    else:
+        unit, most = scales[0] / math.prod(shape[1:]), 127 * scales[0]
+    scale = (_peak(output, f"layer {layer.name!r}") or most) / 127
+    requant = _requant(np.full(layer.shape[0], unit / scale), layer.slope, 8)
+    return replace(layer, requant=requant, scale=scale)
+
+
+def _tabulated(layer: Layer, input_scale: float, output: NDArray[Any]) -> Layer:
+    def function(x: _Reals) -> _Reals:
+        return inference.apply(layer, {layer.inputs[0]: x})
+
+    name, inputs = f"layer {layer.name!r}", np.arange(-128.0, 128.0) * input_scale
+    scale = (_peak(output, name) or _peak(function(inputs), name) or 1.0) / 127
+    return replace(layer, table=_elementwise.tabulate(function, input_scale, scale), scale=scale)
 
 
 def _fit(sums: NDArray[Any], target: NDArray[Any], units: _Reals) -> tuple[_Reals, _Reals]:

@@ -1,19 +1,25 @@
 """Reads a float network from an ONNX file. docs/onnx.md says what is read and what is refused.
 
 `model_file` turns the file into plain nodes, and `walk` hands each to its reader in `layers`,
-`affine` or `layout`. A reader returns a `Tensor`, and adds or changes layers through the `Builder`.
-Whatever has no exact equivalent is refused.
+`activations`, `joins`, `affine` or `layout`. A reader returns a `Tensor`, and adds or changes
+layers through the `Builder`. Whatever has no exact equivalent is refused.
 """
 
 import importlib
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from bittrue.errors import InputError, ToolError
 from bittrue.networks import checks
 from bittrue.networks.network import Network
 
-__all__ = ["read_onnx", "require"]
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    from bittrue.networks.importer.walk import Imported
+
+__all__ = ["import_model", "read_onnx", "require"]
 
 
 def require(module_name: str) -> ModuleType:
@@ -29,14 +35,24 @@ def require(module_name: str) -> ModuleType:
 
 def read_onnx(path: Path) -> Network:
     """Return the network that computes, for one image, what the model does."""
-    require("onnx")
-    from bittrue.networks.importer import model_file, walk
+    return import_model(path).network
 
+
+def import_model(source: "Path | ModelProto", size: int | None = None) -> "Imported":
+    """Read a file or a model in memory. `size` replaces its input's height and width."""
+    require("onnx")
+    from bittrue.networks.importer import model_file, sizes
+
+    where = source if isinstance(source, Path) else source.graph.name
     try:
-        network = walk.network_of(model_file.load(path), path.stem)
-        checks.check(network, quantised=False)
+        if isinstance(source, Path):
+            model, name = model_file.load(source), source.stem
+        else:
+            model, name = model_file.from_proto(source, Path()), source.graph.name
+        imported = sizes.imported_at(model, name, size)
+        checks.check(imported.network, quantised=False)
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+        raise InputError(f"cannot read {where}: {error.strerror or error}") from None
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    return network
+        raise InputError(f"{where}: {error}") from None
+    return imported

@@ -6,15 +6,16 @@ takes those in and stays ternary too.
 """
 
 import logging
-from dataclasses import replace
+import math
+from dataclasses import astuple, replace
 
 import numpy as np
 
 from bittrue.errors import InputError
-from bittrue.networks.importer.builder import POOLS, Builder
+from bittrue.networks.importer.builder import Builder
 from bittrue.networks.importer.operators import Step, reads
 from bittrue.networks.importer.tensor import Affine, Floats, Tensor
-from bittrue.networks.network import INPUT
+from bittrue.networks.network import INPUT, POOLS, Curve, Layer
 
 _log = logging.getLogger(__name__)
 
@@ -33,10 +34,8 @@ def _batch_norm(step: Step) -> Tensor:
     return _apply(step, x, gain.reshape(shape), (bias - gain * mean).reshape(shape))
 
 
-@reads("Add Sub Mul Div")
-def _arithmetic(step: Step) -> Tensor:
-    if all(isinstance(operand, Tensor) for operand in step.operands):
-        raise step.refused("both its inputs are computed, and branches that join are not supported")
+def with_constant(step: Step) -> Tensor:
+    """Read an Add, Sub, Mul or Div of which one input is a constant."""
     op, is_first = step.node.op, isinstance(step.operands[0], Tensor)
     x, constant = step.tensor(0 if is_first else 1), step.floats(1 if is_first else 0)
     shape = (1,) * (len(x.dims) + 1 - constant.ndim) + constant.shape
@@ -76,6 +75,8 @@ def _fold_backward(builder: Builder, x: Tensor) -> Tensor:
             break
     else:
         return x
+    if layer.op in ("clip", "hardswish") or layer.ceiling < math.inf:
+        return _fold_into_bounds(builder, x, layer)
     if layer.weights is None or layer.bias is None:
         return x
 
@@ -89,6 +90,31 @@ def _fold_backward(builder: Builder, x: Tensor) -> Tensor:
     weights = (layer.weights.T * scales).T
     builder.change(name, weights=weights, bias=layer.bias * scales + shifts)
     return replace(x, affine=Affine(sign, offset - sign * back_offset, x.affine.node))
+
+
+def _fold_into_bounds(builder: Builder, x: Tensor, layer: Layer) -> Tensor:
+    """A layer that clips has the same bounds for all channels, so it can take only one gain."""
+    assert x.affine
+    gain = float(x.affine.gain.flat[0])
+    if gain <= 0 or np.ptp(x.affine.gain):
+        return x
+    if layer.weights is None or layer.bias is None:
+        builder.change(layer.name, curve=Curve(*(gain * n for n in astuple(layer.curve))))
+    else:
+        weights, bias = gain * layer.weights, gain * layer.bias
+        builder.change(layer.name, weights=weights, bias=bias, ceiling=gain * layer.ceiling)
+    return replace(x, affine=replace(x.affine, gain=np.ones_like(x.affine.gain)))
+
+
+def settled(step: Step, x: Tensor) -> Tensor:
+    """Return `x` with any waiting gain and offset made a layer: a depthwise 1×1 convolution."""
+    if not x.affine:
+        return x
+    gain, bias = (_of_source_channels(step.builder, x, v) for v in (x.affine.gain, x.affine.offset))
+    if gain is None or bias is None:
+        raise stuck(x, f"it varies within a channel, and {step.node} follows")
+    fields = {"weights": gain.reshape(-1, 1, 1, 1), "bias": bias, "groups": len(gain)}
+    return step.builder.add_alike(x.affine.node, "conv", replace(x, affine=None), **fields)
 
 
 def _of_source_channels(builder: Builder, x: Tensor, values: Floats) -> Floats | None:
@@ -123,7 +149,7 @@ def per_channel(step: Step, x: Tensor, *, is_padded: bool) -> tuple[Floats, Floa
 def fold_forward(
     step: Step, weights: Floats, bias: Floats, gain: Floats, offset: Floats
 ) -> tuple[Floats, Floats]:
-    """Return a layer that takes in a gain and offset, which broadcast to one output's weights."""
+    """Return a layer that takes in a gain and offset, which broadcast to its weights."""
     scaled = weights * gain
     if (np.abs(gain) != 1).any() and _is_ternary(weights) and not _is_ternary(scaled):
         _log.warning(

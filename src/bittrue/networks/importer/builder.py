@@ -10,12 +10,11 @@ import numpy as np
 
 from bittrue.errors import InputError
 from bittrue.networks.importer.model_file import MAX_VALUES, Model, Node, quoted
-from bittrue.networks.importer.tensor import Order, Tensor, channels_last, unless_sorted
-from bittrue.networks.network import INPUT, Input, Layer, Network, Shape
+from bittrue.networks.importer.tensor import Order, Origin, Tensor, channels_last, unless_sorted
+from bittrue.networks.network import INPUT, POOLS, Input, Layer, Network, Shape
 
 #: In the input, or in one layer's output, for one image.
 MAX_ACTIVATIONS = 1 << 25
-POOLS = ("maxpool", "avgpool")
 
 _CHANNEL_COUNTS = (1, 3, 4)
 _log = logging.getLogger(__name__)
@@ -29,6 +28,7 @@ class Builder:
             raise InputError(f"its input has more than {MAX_ACTIVATIONS:,} values for one image")
         self.batch = model.batch
         self.layers: dict[str, Layer] = {}
+        self.origins: dict[str, Origin] = {}
         self._model = model
         self._counts: Counter[str] = Counter()
         self._weights = 0
@@ -36,8 +36,10 @@ class Builder:
         self._input_shape: Shape | None = None
         self._input_order: Order | None = None
 
-    def add(self, node: Node, op: str, x: Tensor, shape: Shape, **fields: Any) -> Tensor:
-        """Add a layer that reads the source of `x`, and return its output."""
+    def add(
+        self, node: Node, op: str, x: Tensor, shape: Shape, *others: Tensor, **fields: Any
+    ) -> Tensor:
+        """Add a layer that reads the sources of `x` and of any `others`, and return its output."""
         if math.prod(shape) > MAX_ACTIVATIONS:
             raise node.refused(f"its output has more than {MAX_ACTIVATIONS:,} values for one image")
         # Layers can share one constant in the file, and each gets its own copy here.
@@ -47,11 +49,35 @@ class Builder:
         kind = "pool" if op in POOLS else op
         self._counts[kind] += 1
         name = f"{kind}{self._counts[kind]}"
-        self.layers[name] = Layer(name, op, (x.source,), shape, node=node.name, **fields)
-        return Tensor(name, shape, owned=(*x.owned, name))
+        inputs = tuple(each.source for each in (x, *others))
+        self.layers[name] = Layer(name, op, inputs, shape, node=node.name, **fields)
+        return Tensor(name, shape, owned=(name,) if others else (*x.owned, name))
+
+    def add_alike(self, node: Node, op: str, x: Tensor, *others: Tensor, **fields: Any) -> Tensor:
+        """Add a layer that works on each element alone, so that its output is laid out like `x`."""
+        y = self.add(node, op, x, self.shape_of(x), *others, **fields)
+        return replace(x, source=y.source, order=self.order_of(x), owned=y.owned)
 
     def change(self, name: str, **fields: Any) -> None:
         self.layers[name] = replace(self.layers[name], **fields)
+        # Neither it nor a layer after it still gives the values of the tensor that it did.
+        stale = {name}
+        for layer in self.layers.values():
+            if layer.name in stale or stale.intersection(layer.inputs):
+                stale.add(layer.name)
+                self.origins.pop(layer.name, None)
+
+    def remove(self, name: str) -> Layer:
+        """Take back a layer that nothing reads."""
+        layer = self.layers.pop(name)
+        self.origins.pop(name, None)
+        if name == f"{layer.op}{self._counts[layer.op]}":
+            self._counts[layer.op] -= 1
+        return layer
+
+    def note_origin(self, tensor: str, x: Tensor) -> None:
+        if not (x.affine or x.padding or x.dropped or x.source in self.origins):
+            self.origins[x.source] = Origin(tensor, self.shape_of(x), self.order_of(x))
 
     def shape_of(self, x: Tensor) -> Shape:
         if x.source != INPUT:

@@ -12,21 +12,29 @@ from bittrue.networks.importer.tensor import Affine, Floats, Tensor
 
 @reads("Conv", f"{windows.ATTRIBUTES} group", after_pad=True)
 def _conv(step: Step) -> Tensor:
-    step.only("group", 1)
-    x, weights = step.tensor(), step.floats(1)
+    x, weights, groups = step.tensor(), step.floats(1), step.get("group", 1)
     channels, height, width = step.builder.image(step.node, x)
-    if weights.ndim != 4 or weights.shape[1] != channels:
-        raise step.refused(f"its weights of {list(weights.shape)} do not fit {channels} channels")
+    if weights.ndim != 4 or weights.shape[1] * groups != channels or len(weights) % groups:
+        raise step.refused(
+            f"its weights of {list(weights.shape)} do not fit {channels} channels"
+            + f" in {groups} groups" * (groups != 1)
+        )
     kernel = list(weights.shape[2:])
     if step.get("kernel_shape", kernel) != kernel:
         raise step.refused(f"its kernel_shape differs from that of its weights, {kernel}")
     window = windows.window_of(step, x, kernel)
     gain, offset = affine.per_channel(step, x, is_padded=any(window.padding))
+    if groups > 1 and len(gain) > 1:
+        # Each output meets only the channels of its own group.
+        rows = np.arange(channels).reshape(groups, -1).repeat(len(weights) // groups, axis=0)
+        gain, offset = gain[rows], offset[rows]
     weights, bias = affine.fold_forward(
-        step, weights, _bias(step, len(weights)), gain[:, None, None], offset[:, None, None]
+        step, weights, _bias(step, len(weights)), gain[..., None, None], offset[..., None, None]
     )
     shape = (len(weights), *window.output_size(height, width))
-    return step.builder.add(step.node, "conv", x, shape, window=window, weights=weights, bias=bias)
+    return step.builder.add(
+        step.node, "conv", x, shape, window=window, weights=weights, bias=bias, groups=groups
+    )
 
 
 @reads("Gemm MatMul", "alpha beta transA transB")
@@ -103,7 +111,11 @@ def _add_pool(step: Step, x: Tensor, window: Window) -> Tensor:
 
 @reads("Relu")
 def _relu(step: Step) -> Tensor:
-    x, builder = step.tensor(), step.builder
+    return rectified(step, step.tensor())
+
+
+def rectified(step: Step, x: Tensor) -> Tensor:
+    builder = step.builder
     if x.affine and (x.affine.offset.any() or (x.affine.gain < 0).any()):
         raise affine.stuck(x, f"it has an offset or a negative scale, and {step.node} follows")
     if builder.is_never_negative(x.source):
@@ -113,5 +125,4 @@ def _relu(step: Step) -> Tensor:
         others = (name for name in reversed(x.owned) if builder.layers[name].op != "maxpool")
         builder.change(next(others, x.source), slope=0.0)
         return x
-    y = builder.add(step.node, "maxpool", x, builder.shape_of(x), slope=0.0)
-    return replace(x, source=y.source, order=builder.order_of(x), owned=y.owned)
+    return builder.add_alike(step.node, "maxpool", x, slope=0.0)

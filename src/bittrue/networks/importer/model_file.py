@@ -67,17 +67,25 @@ class Node:
 class Model:
     producer: str
     input: str
-    #: The input's shape, with a dynamic batch as 1.
+    #: The input's element type, as ONNX numbers them.
+    type: int
+    #: The input's shape, with a dynamic batch as 1 and any other dynamic axis as 0.
     batch: int
     dims: tuple[int, ...]
     constants: Mapping[str, NDArray[Any]]
     #: Only those that an output depends on.
     nodes: tuple[Node, ...]
     outputs: tuple[str, ...]
+    #: The external data of `constants` is inside it.
+    proto: onnx.ModelProto
 
 
 def load(path: Path) -> Model:
-    proto = _parse(path)
+    return from_proto(_parse(path), path.parent)
+
+
+def from_proto(proto: onnx.ModelProto, folder: Path) -> Model:
+    """`folder` holds any external data."""
     graph, opset = proto.graph, _opset(proto)
     if len(graph.node) > MAX_NODES:
         raise InputError(f"it has {len(graph.node):,} nodes, and at most {MAX_NODES:,} are read")
@@ -110,10 +118,14 @@ def load(path: Path) -> Model:
         else:
             nodes.append(_node(node, opset))
     check_size(sum(abs(math.prod(tensor.dims)) for tensor in stored.values()))
-    constants = {name: _array(name, tensor, path.parent) for name, tensor in stored.items()}
+    constants = {name: _array(name, tensor, folder) for name, tensor in stored.items()}
     batch, *dims = _input_shape(inputs[0])
-    producer = str(proto.producer_name)
-    return Model(producer, inputs[0].name, batch, tuple(dims), constants, tuple(nodes), outputs)
+    producer, name, kind = (
+        str(proto.producer_name),
+        inputs[0].name,
+        inputs[0].type.tensor_type.elem_type,
+    )
+    return Model(producer, name, kind, batch, tuple(dims), constants, tuple(nodes), outputs, proto)
 
 
 def check_size(values: int) -> None:
@@ -163,16 +175,10 @@ def _input_shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:
     tensor, name = value.type.tensor_type, quoted(value.name)
     if tensor.elem_type not in FLOAT_TYPES:
         raise InputError(f"its input {name} does not hold floats. Export the float network.")
-    dims = [dim.dim_value for dim in tensor.shape.dim]
+    dims = [max(dim.dim_value, 0) for dim in tensor.shape.dim]
     if not 2 <= len(dims) <= 4:
         raise InputError(
             f"its input {name} has {len(dims)} axes. A batch of vectors or images has 2 to 4."
-        )
-    if min(dims[1:]) < 1:
-        shape = ", ".join(str(size) if size > 0 else "?" for size in dims)
-        raise InputError(
-            f"its input {name} has the shape [{shape}]. Export it with a fixed size: only the "
-            "batch may be dynamic."
         )
     return (max(dims[0], 1), *dims[1:])
 
@@ -204,6 +210,7 @@ def _array(name: str, tensor: TensorProto, folder: Path) -> NDArray[Any]:
         if tensor.data_location == TensorProto.EXTERNAL:
             tensor.raw_data = _external(tensor, math.prod(tensor.dims) * dtype.itemsize, folder)
             tensor.data_location = TensorProto.DEFAULT
+            del tensor.external_data[:]
         if tensor.data_type == TensorProto.BFLOAT16:
             return numpy_helper.to_array(tensor).astype(np.float32)
         return numpy_helper.to_array(tensor)

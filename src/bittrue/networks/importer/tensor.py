@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.networks.importer.model_file import Node
+from bittrue.networks.network import Shape
 
 Floats = NDArray[np.float64]
 Order = NDArray[np.intp]
@@ -28,6 +29,12 @@ class Affine:
         if np.ptp(gain, axis=1).any() or np.ptp(offset, axis=1).any():
             return None
         return gain[:, 0], offset[:, 0]
+
+    def uniform(self) -> tuple[float, float] | None:
+        """Return the gain and offset, if all elements have the same."""
+        if np.ptp(self.gain) or np.ptp(self.offset):
+            return None
+        return float(self.gain.flat[0]), float(self.offset.flat[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +100,17 @@ class Tensor:
             padding = Padding(moved(padding.before), moved(padding.after), padding.node)
         order = unless_sorted(self.indices().reshape(self.dims).transpose(axes).ravel())
         return replace(self, dims=moved(self.dims), order=order, affine=affine, padding=padding)
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The ONNX tensor that holds just the values of a layer's output, or of the input."""
+
+    tensor: str
+    #: The layer's.
+    shape: Shape
+    #: For each of the tensor's elements, its index in the layer. None if they are in that order.
+    order: Order | None
 
 
 #: A node's input: computed from the image, constant, or left out.

@@ -2,25 +2,34 @@
 
 import logging
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bittrue.errors import InputError
 
 # Importing a module of readers registers them.
-from bittrue.networks.importer import affine, constants, layers, layout  # noqa: F401
+from bittrue.networks.importer import activations, affine, constants, joins, layers, layout  # noqa: F401
 from bittrue.networks.importer.builder import Builder
 from bittrue.networks.importer.model_file import Model, Node, quoted
 from bittrue.networks.importer.operators import OPERATORS, Step
-from bittrue.networks.importer.tensor import Operand, Padding, Tensor, channels_last
+from bittrue.networks.importer.tensor import Operand, Origin, Padding, Tensor, channels_last
 from bittrue.networks.network import INPUT, Network
 
 _LISTED_OPERATORS = 8
 _log = logging.getLogger(__name__)
 
 
-def network_of(model: Model, name: str) -> Network:
+@dataclass(frozen=True, eq=False)
+class Imported:
+    network: Network
+    model: Model
+    #: Of the input, and of each layer whose output is still a tensor of the model after folding.
+    origins: Mapping[str, Origin]
+
+
+def read(model: Model, name: str) -> Imported:
     _check_operators(model)
     builder = Builder(model)
     readers = Counter(model.outputs)
@@ -35,9 +44,11 @@ def network_of(model: Model, name: str) -> Network:
             constants.check_schema(node)
             operands = tuple(_look_up(values, name, node) for name in node.inputs)
             if any(isinstance(operand, Tensor) for operand in operands):
-                result = _read(Step(builder, node, operands))
+                result = _read_node(Step(builder, node, operands))
                 if isinstance(result, Tensor) and readers[node.outputs[0]] > 1:
                     result = replace(result, owned=())
+                if isinstance(result, Tensor) and result.source != INPUT:
+                    builder.note_origin(node.outputs[0], result)
                 values[node.outputs[0]] = result
             else:
                 named = zip(node.inputs, operands, strict=True)
@@ -49,7 +60,9 @@ def network_of(model: Model, name: str) -> Network:
                 if last_reader[done] is node:
                     del values[done]
         outputs = tuple(_output(builder, name, values.get(name)) for name in model.outputs)
-        return builder.finish(name, outputs)
+        network = builder.finish(name, outputs)
+    builder.note_origin(model.input, Tensor(INPUT, model.dims))
+    return Imported(network, model, builder.origins)
 
 
 def _check_operators(model: Model) -> None:
@@ -81,7 +94,7 @@ def _look_up(values: dict[str, Operand], name: str, node: Node) -> Operand:
     return values[name]
 
 
-def _read(step: Step) -> Operand:
+def _read_node(step: Step) -> Operand:
     operator = OPERATORS[step.node.op]
     if unknown := step.node.attributes.keys() - operator.attributes:
         raise step.refused(f"the attribute {min(map(quoted, unknown))} is not supported")
