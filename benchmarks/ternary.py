@@ -70,7 +70,10 @@ def plot(points: list[Point], path: Path) -> None:
         axes.scatter([p.area.luts for p in group], [CLOCK_HZ / p.cycles for p in group], label=name)
     for point in points:
         place = point.area.luts, CLOCK_HZ / point.cycles
-        axes.annotate(point.label, place, (7, -3), textcoords="offset points", fontsize=8)
+        side, step = ("right", -7) if point.bottleneck == "conv2" else ("left", 7)
+        axes.annotate(
+            point.label, place, (step, -3), textcoords="offset points", fontsize=8, ha=side
+        )
     axes.set(
         title="LeNet: throughput against area",
         xlabel="LUTs, estimated by Yosys",

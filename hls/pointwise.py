@@ -4,6 +4,7 @@ from bittrue.hls.flow import Core, dslx
 
 LANES, DRAIN_LANES = 64, 4
 MAX_IN_CHANNELS, MAX_OUT_CHANNELS = 1280, 65_535
+MAX_PIXELS = (1 << 24) - 1
 
 
 def core() -> Core:

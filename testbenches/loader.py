@@ -33,6 +33,8 @@ def load(name: str) -> list[Bench]:
     """Return the benches of a `.py` file or a built-in kernel, or one such as `fast-sad`."""
     if name.lower().endswith(".py"):
         return _from_file(name)
+    if not is_builtin(name) and (inside := Path(name) / "bench.py").is_file():
+        return _from_file(str(inside))
     kernel = name.partition("-")[0]
     if is_builtin(name):
         found = _module(kernel).benches()

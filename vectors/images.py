@@ -87,11 +87,17 @@ def _decode(content: bytes, path: Path, min_side: int, max_side: int) -> NDArray
         _check_size(*image.size, min_side, max_side)
         if depth := _unsupported_depth(image):
             raise InputError(f"it is a {depth} image; convert it to 8 bits")
-        if image.format == "TIFF" and getattr(image, "n_frames", 1) > 1:
-            _log.warning("%s has several pages; the first is used", path)
+        has_pages = image.format == "TIFF" and getattr(image, "n_frames", 1) > 1
         # OpenCV's imread also turns a photograph upright.
         upright = ImageOps.exif_transpose(image)
-        return np.array(upright.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
+        pixels = np.array(upright.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
+        alpha = np.array(upright.convert("RGBA"))[..., 3] if image.has_transparency_data else 255
+    # The notes wait until the terminal is back.
+    if has_pages:
+        _log.warning("%s has several pages; the first is used", path)
+    if np.min(alpha) < 255:
+        _log.warning("%s is partly transparent; the colours underneath are used", path)
+    return pixels
 
 
 def _unsupported_depth(image: Any) -> str | None:

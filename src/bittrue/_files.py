@@ -55,7 +55,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes], earlier: Mapping[str,
         check_writable(folder / name)
         if (folder / name).exists() and not is_ours(name):
             raise InputError(
-                f"{folder / name} is not as an export left it, so nothing was written. "
+                f"{folder / name} is not as bittrue left it, so nothing was written. "
                 "Move it away, or choose another folder with --out."
             )
     for name, content in files.items():

@@ -93,7 +93,9 @@ def layer(
     return call(x, weights, requant.encode(*constants(rng, sums, style)), tiling)
 
 
-_TILINGS = st.sampled_from([CONSECUTIVE, PAPER_TILE, SPREAD] * 3 + [(8, 8), (3, 5), (64, 1), (1, 1)])
+_TILINGS = st.sampled_from(
+    [CONSECUTIVE, PAPER_TILE, SPREAD] * 3 + [(8, 8), (3, 5), (64, 1), (1, 1)]
+)
 _CHANNELS, _SIDES = strategies.sizes(1, 40), strategies.sizes(1, 17)
 _SPREAD_OUTPUTS, _OUTPUTS = strategies.sizes(1, 140), strategies.sizes(1, 9)
 _LOOKS = st.sampled_from([((a, b), style) for style in STYLES for a in FILLS for b in FILLS])
@@ -104,7 +106,9 @@ def calls(draw: st.DrawFn) -> Values:
     tiling: Any = draw(_TILINGS)
     size = (1, 1) if tiling == SPREAD else (draw(_SIDES), draw(_SIDES))
     outputs = draw(_SPREAD_OUTPUTS if tiling == SPREAD else _OUTPUTS)
-    return layer((draw(_CHANNELS), *size), outputs, tiling, *draw(_LOOKS), draw(st.integers(0, 2**32)))
+    return layer(
+        (draw(_CHANNELS), *size), outputs, tiling, *draw(_LOOKS), draw(st.integers(0, 2**32))
+    )
 
 
 def directed() -> dict[str, Directed]:

@@ -20,13 +20,14 @@ from bittrue.networks.pipeline import sources, timing
 from bittrue.networks.pipeline.design import Design, check_chain, choose
 from bittrue.networks.pipeline.memories import from_stream, to_stream
 from bittrue.testbenches.bench import Bench, Directed
+from bittrue.testbenches.benches import _ternary_images as pictures
 from bittrue.testbenches.benches import _ternary_weights as weights
 from bittrue.testbenches.benches._assemble import assemble
 from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
 
 MAX_FRAMES = 65_535
-_FRAMES = st.sampled_from([1, 1, 2, 3, 5])
+_FRAMES, _SEEDS = st.sampled_from([1, 1, 2, 3, 5]), st.integers(0, 2**32)
 
 
 @functools.cache
@@ -93,7 +94,10 @@ def _bench(network: Network, folder: Path, loadable: Design | None = None, **opt
 
     @st.composite
     def calls(draw: st.DrawFn) -> Values:
-        images = draw(strategies.tensors(np.int8, (_FRAMES, *shape)))
+        if loadable or draw(st.booleans()):
+            images = draw(strategies.tensors(np.int8, (_FRAMES, *shape)))
+        else:
+            images = pictures.shapes(network, draw(_SEEDS), draw(_FRAMES))
         return full_call(images, *(draw(weights.CHOICES) if loadable else ("", "", 0)))
 
     noise = np.random.default_rng(0).integers(-128, 128, (7, *shape), np.int8)
@@ -111,6 +115,9 @@ def _bench(network: Network, folder: Path, loadable: Design | None = None, **opt
                 for style in weights.STYLES
                 for images in (extremes, noise[:2])
             ]
+    else:
+        images = pictures.exciting(network)
+        cases["shapes"] = [call(part) for part in np.array_split(images, -(-len(images) // 16))]
     return Bench(folder, model, calls(), cases, **options)
 
 

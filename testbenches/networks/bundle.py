@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import numpy as np
+
 from bittrue._files import sha256, write_folder
 from bittrue._templating import render
 from bittrue.errors import InputError
@@ -10,19 +12,25 @@ from bittrue.hls import ternary as hls
 from bittrue.networks import files
 from bittrue.networks.pipeline import sources
 from bittrue.networks.pipeline.design import Design
+from bittrue.networks.pipeline.memories import from_stream
 from bittrue.testbenches.benches import ternary
+from bittrue.testbenches.benches._ternary_images import exercised
 from bittrue.testbenches.board.exporter import select_cases, vector_set
 from bittrue.vectors.board import with_manifest
 
-_SYSTEM = "system.json"
+SYSTEM = "system.json"
 _BENCH_NAME = "generated"
+_DRAWN_CALLS = 8
 # As in the block design.
 _DMA_LENGTH_BITS = 26
 
 
-def write_bundle(design: Design, folder: Path) -> None:
-    """Write over an earlier bundle. `system.json` comes last, and has the others' hashes."""
-    earlier = _recorded(folder / _SYSTEM)
+def write_bundle(design: Design, folder: Path) -> float:
+    """Write over an earlier bundle. `system.json` comes last, and has the others' hashes.
+
+    Returns the share of the weights that the board's vectors exercise.
+    """
+    earlier = _recorded(folder / SYSTEM)
     export = ternary.export(design)
     paths = (path for path in export.rglob("[!.]*") if path.is_file())
     contents = {path.relative_to(export).as_posix(): path.read_bytes() for path in paths}
@@ -39,13 +47,16 @@ def write_bundle(design: Design, folder: Path) -> None:
     contents |= {name: text.encode() for name, text in texts.items()}
 
     bench = ternary.bench(design, _BENCH_NAME)
-    cases = select_cases(bench, seed=0, examples=0, max_bytes=1 << _DMA_LENGTH_BITS)
+    cases = select_cases(bench, seed=0, examples=_DRAWN_CALLS, max_bytes=1 << _DMA_LENGTH_BITS)
     board = with_manifest(*vector_set(bench, cases, _DMA_LENGTH_BITS, with_design=True))
     contents |= {f"board/{name}": content for name, content in board.items()}
 
     hashes = {name: sha256(contents[name]) for name in sorted(contents)}
     description = json.dumps({**sources.system(design), "files": hashes}, indent=1) + "\n"
-    write_folder(folder, {**contents, _SYSTEM: description.encode()}, earlier)
+    write_folder(folder, {**contents, SYSTEM: description.encode()}, earlier)
+    streams = (call.arguments["images"] for case in cases for call in case.calls)
+    images = np.concatenate([from_stream(stream, design.network.input.shape) for stream in streams])
+    return exercised(design.network, images)
 
 
 def _recorded(path: Path) -> dict[str, str]:
@@ -53,7 +64,7 @@ def _recorded(path: Path) -> dict[str, str]:
         return {}
     try:
         content = path.read_bytes()
-        return {**json.loads(content)["files"], _SYSTEM: sha256(content)}
+        return {**json.loads(content)["files"], SYSTEM: sha256(content)}
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         raise InputError(
             f"{path} is not as `generate` left it, so nothing was written. "

@@ -140,7 +140,7 @@ def test_exporting_again_keeps_the_users_files_and_edits(tmp_path):
     (tmp_path / "set" / "c" / "platform_uio.c").write_text("edited")
     before = contents(tmp_path / "set")
     output = cli("export", GAIN_BENCH, "--out", "set", cwd=tmp_path, status=2)
-    assert "platform_uio.c is not as an export left it" in output
+    assert "platform_uio.c is not as bittrue left it" in output
     assert contents(tmp_path / "set") == before
     assert (tmp_path / "set" / "notes.txt").read_text() == "mine"
 

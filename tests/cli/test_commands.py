@@ -138,3 +138,10 @@ def test_an_ascii_locale_copes_with_other_text(tmp_path):
     export = edited(tmp_path, REGISTERS, ("// Two AXI-Lite", "// Zoë's two AXI-Lite"))
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert "6 \\xd7 8 bits" in cli("inspect", export, cwd=tmp_path, **ascii_only)
+
+
+def test_what_is_left_out_of_an_image_is_said(tmp_path):
+    clear = Image.new("LA", (9, 9))
+    clear.save(tmp_path / "a.tif", save_all=True, append_images=[clear])
+    output = cli("run", "fast", "a.tif", cwd=tmp_path)
+    assert "a.tif has several pages" in output and "a.tif is partly transparent" in output

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import runpy
 import shutil
 import subprocess
 from dataclasses import replace
@@ -12,7 +13,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 from PIL import Image
-from support import cli, needs_xls
+from support import ROOT, cli, needs_xls
 
 import bittrue
 from bittrue.golden.ternary import Window
@@ -105,7 +106,7 @@ def test_another_network_goes_from_onnx_to_exact_hardware_c_and_a_board(tmp_path
     np.testing.assert_array_equal(c_scores(folder / "c", pixels), wanted.ravel())
 
     status, console = fake_board.run_pynq(fake_board.Board(folder), folder / "board")
-    assert (status, "PASS: 5 of 5" in console) == (0, True)
+    assert (status, "PASS: 17 of 17" in console) == (0, True)
     assert "PASS" in cli("compare", folder / "board", "--bench", folder / "bench.py", cwd=tmp_path)
 
 
@@ -162,10 +163,59 @@ def test_a_wrong_weight_in_a_rom_file_fails_the_generated_bench(lenet_folder, tm
     )
 
 
+@pytest.mark.parametrize("name", ["conv1", "conv2", "fc1", "fc2"])
+def test_the_boards_vectors_notice_a_wrong_weight_that_matters_to_real_digits(lenet_folder, name):
+    """One input of a layer loses its weights. Noise alone would miss half of fc1's inputs."""
+    lenet, layer = ternary.lenet(), ternary.lenet().layer(name)
+    cases = map(bittrue.vectors.files.load, (lenet_folder / "board" / "cases").iterdir())
+    streams = [call.arguments["images"] for case in cases for call in case.calls]
+    _, (digits, _) = runpy.run_path(ROOT / "examples" / "lenet" / "digits.py")["split"]()
+    real = datasets.to_int8(datasets.normalise(digits[:100, None], lenet.input), lenet.input)
+    tensors = [
+        inference.activations(lenet, images)
+        for images in (real, np.concatenate(streams).reshape(-1, 1, 28, 28))
+    ]
+    later = lenet.layers[lenet.layers.index(layer) + 1 :]
+    for index in range(0, layer.weights.shape[1], 1 + layer.weights.shape[1] // 40):
+        wrong = replace(layer, weights=layer.weights.copy())
+        wrong.weights[:, index] = 0
+        noticed = []
+        for right in tensors:
+            changed = dict(right)
+            for each in (wrong, *later):
+                changed[each.name] = inference.apply(each, changed)
+            noticed.append((changed["fc2"] != right["fc2"]).any())
+        assert noticed != [True, False], index
+
+
+def test_a_map_of_scores_has_no_class(tmp_path):
+    files.save(ternary.designs()["ternary-avgpool"].network, tmp_path / "n.npz")
+    np.savez(tmp_path / "d.npz", x=random_pixels(2, (3, 5, 7)), y=[0, 1])
+    options = (
+        "--network",
+        "n.npz",
+        "--preset",
+        "paper",
+        "--parallel",
+        "pool1=2",
+        "--json",
+        "r.json",
+    )
+    output = cli("run", "ternary", "d.npz", *options, cwd=tmp_path)
+    report = json.loads((tmp_path / "r.json").read_text())
+    assert (report["classes"], report["accuracy"], "class" in output) == ([], None, False)
+
+
+def test_exporting_over_the_boards_vectors_keeps_the_design(lenet_folder, tmp_path):
+    shutil.copytree(lenet_folder, tmp_path / "hw")
+    cli("export", "hw", "--out", "hw/board", cwd=tmp_path)
+    assert (tmp_path / "hw" / "board" / "rtl" / "ternary.sv").exists()
+
+
 def test_the_c_runner_plays_lenets_vectors(lenet_folder, tmp_path, capfd):
     board = shutil.copytree(lenet_folder / "board", tmp_path / "board")
     status, console = fake_board.run_c(fake_board.Board(lenet_folder), board, capfd)
-    assert (status, "PASS: 5 of 5" in console) == (0, True)
+    assert (status, "PASS: 17 of 17" in console) == (0, True)
     script = (board / "vivado" / "block_design.tcl").read_text()
     assert "join_buses dma_images/M_AXIS_MM2S kernel/images" in script
     assert "join_buses dma_scores/S_AXIS_S2MM kernel/scores" in script
@@ -198,8 +248,9 @@ def test_predicting_writes_nothing(tmp_path):
         ("generate lenet --cycles 100", "conv1 cannot take under 2,880 cycles"),
         ("generate lenet --parallel conv9=2", "no layer `conv9`; the layers are conv1, pool1"),
         ("generate lenet --parallel conv2=51", "conv2: it can have 1 to 50 accumulators, not 51"),
-        ("generate lenet --parallel pool1=2x2", "take 1 to 1 inputs a clock, not 2"),
+        ("generate lenet --parallel pool1=2x2", "pool1: a pool's accumulators take one input each"),
         ("generate lenet --parallel conv2", "write LAYER=ACCUMULATORS"),
+        ("generate lenet --out a --json a/system.json", "two outputs both name a/system.json"),
         ("run ternary absent.png", "absent.png"),
         ("run ternary a.png --out s.txt", "must end in .npy or .csv"),
     ],

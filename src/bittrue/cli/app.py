@@ -7,7 +7,7 @@ import typer
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from bittrue._cache import cache_root
-from bittrue.cli import board, exports, fuzz, quantize, run_fast, sim, ternary
+from bittrue.cli import board, exports, fuzz, net, quantize, run_fast, sim, ternary
 
 app = typer.Typer(
     help="Verify HLS accelerators against bit-accurate golden models.",
@@ -25,6 +25,7 @@ app.command()(sim.sim)
 app.add_typer(run, name="run")
 run.command()(run_fast.fast)
 run.command()(ternary.ternary)
+run.command()(net.net)
 app.command()(fuzz.fuzz)
 app.command()(sim.replay)
 app.command()(board.export)
@@ -33,6 +34,7 @@ app.command()(exports.inspect)
 app.command()(exports.init)
 app.command()(quantize.quantize)
 app.command()(ternary.generate)
+app.command()(net.schedules)
 
 
 def _show_version(asked: bool) -> None:

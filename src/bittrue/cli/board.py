@@ -34,7 +34,9 @@ def export(
         for each in benches:
             folder = out / file_stem(each.name) if len(benches) > 1 else out
             cases = select_cases(each, seed, examples, max_bytes)
-            calls, files = vector_set(each, cases, dma_length_bits, loader.is_builtin(bench))
+            # A set that `generate` wrote has the design in it, and keeps it.
+            with_design = loader.is_builtin(bench) or (folder / "vivado").is_dir()
+            calls, files = vector_set(each, cases, dma_length_bits, with_design)
             write_set(folder, calls, files)
             size = sum(map(len, files.values()))
             print(f"Wrote {len(calls.calls)} calls and a README to {folder} ({size / 1e6:.1f} MB)")

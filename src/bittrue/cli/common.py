@@ -41,6 +41,11 @@ Waves = Annotated[
 ]
 WavesFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an FST waveform.")]
 TimingName = Annotated[str, typer.Option(metavar="NAME", help="ideal, random or zynq.")]
+Mean = Annotated[
+    str | None,
+    typer.Option(metavar="M[,M,M]", help="A pixel p means (p / 255 - mean) / std. Default: 0."),
+]
+Std = Annotated[str | None, typer.Option(metavar="S[,S,S]", help="See --mean. Default: 1.")]
 BenchName = Annotated[str, typer.Argument(metavar="BENCH", help="A built-in name or a .py file.")]
 SavedBench = Annotated[
     str | None,
@@ -64,12 +69,14 @@ class Views:
         for path in filter(None, (self.json, self.junit)):
             check_writable(path)
 
-    def finish(self, report: Report, cases: bool = True, **extra: Any) -> NoReturn:
+    def finish(
+        self, report: Report, cases: bool = True, bandwidth: bool = True, **extra: Any
+    ) -> NoReturn:
         if self.json:
             write_atomically(self.json, to_json(report, **extra))
         if self.junit:
             write_atomically(self.junit, to_junit(report))
-        terminal.show(terminal.make_console(), report, cases, extra.get("bottleneck"))
+        terminal.show(terminal.make_console(), report, cases, bandwidth, extra.get("bottleneck"))
         raise typer.Exit(0 if report.passed else 1)
 
 
@@ -78,10 +85,21 @@ def command(*words: object) -> str:
     return shlex.join(["bittrue", *map(str, words or sys.argv[1:])])
 
 
+def numbers(option: str, text: str | None) -> tuple[float, ...] | None:
+    try:
+        return None if text is None else tuple(float(part) for part in text.split(","))
+    except ValueError:
+        raise InputError(f"{option} takes numbers with commas between, not {text!r}") from None
+
+
 def check_outputs(inputs: Sequence[Path], *outputs: Path | None) -> None:
     """Refuse, before the work starts, a file that cannot be written or that is an input."""
-    for path in filter(None, outputs):
+    paths = [path for path in outputs if path]
+    for index, path in enumerate(paths):
         check_writable(path)
+        is_device = path.exists() and not path.is_file()
+        if not is_device and path.resolve() in (other.resolve() for other in paths[:index]):
+            raise InputError(f"two outputs both name {path}")
         if path.exists() and any(os.path.exists(i) and path.samefile(i) for i in inputs):  # noqa: PTH110
             raise InputError(f"{path} is an input; choose another name for the output")
 

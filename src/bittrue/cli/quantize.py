@@ -2,14 +2,14 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.table import Table
 
-from bittrue._files import check_writable, write_atomically
+from bittrue._files import write_atomically
 from bittrue.cli import common
 from bittrue.errors import InputError
 from bittrue.networks import accuracy, clustering, datasets, files, quantizer
@@ -34,10 +34,8 @@ def quantize(
         list[Path] | None,
         typer.Option(metavar="PATH...", help="Images, folders of them, .npy or .npz files."),
     ] = None,
-    mean: Annotated[
-        str, typer.Option(metavar="M[,M,M]", help="A pixel p means (p / 255 - mean) / std.")
-    ] = "0",
-    std: Annotated[str, typer.Option(metavar="S[,S,S]", help="See --mean.")] = "1",
+    mean: common.Mean = None,
+    std: common.Std = None,
     precision: Annotated[
         str, typer.Option(metavar="NAME", help="The one to save: ternary, 2, 4 or 8.")
     ] = "ternary",
@@ -51,9 +49,11 @@ def quantize(
     if more_data and not data:
         raise InputError(f"there is one MODEL; if {more_data[0]} is data, put --data before it")
     chosen, paths = clustering.as_precision(precision), [*(data or ()), *(more_data or ())]
-    means, stds = _numbers("--mean", mean), _numbers("--std", std)
+    means, stds = common.numbers("--mean", mean) or (0.0,), common.numbers("--std", std) or (1.0,)
     out = out or DEFAULT_OUT / f"{model.stem}{files.SUFFIX}"
-    _check_outputs(out, json_file, [model, *paths])
+    if out.suffix.lower() != files.SUFFIX:
+        raise InputError(f"--out {out}: the name must end in {files.SUFFIX}")
+    common.check_outputs([model, *paths], out, json_file)
     with common.progress():
         network = read_onnx(model)
         source = dataclasses.replace(network.input, mean=means, std=stds)
@@ -98,24 +98,6 @@ def quantize(
     console.print(f"Saved {out} ({chosen.title})")
     for warning in warnings:
         terminal.make_console(stderr=True).print(f"warning: {warning}", style="bold yellow")
-
-
-def _numbers(option: str, text: str) -> tuple[float, ...]:
-    try:
-        return tuple(float(part) for part in text.split(","))
-    except ValueError:
-        raise InputError(f"{option} takes numbers with commas between, not {text!r}") from None
-
-
-def _check_outputs(out: Path, json_file: Path | None, inputs: Sequence[Path]) -> None:
-    if out.suffix.lower() != files.SUFFIX:
-        raise InputError(f"--out {out}: the name must end in {files.SUFFIX}")
-    for path in filter(None, (out, json_file)):
-        check_writable(path)
-        if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
-            raise InputError(f"{path} is an input; choose another name for the output")
-    if json_file and json_file.resolve() == out.resolve():
-        raise InputError(f"--out and --json both name {out}")
 
 
 def _weight_bytes(network: Network, precision: str) -> int:

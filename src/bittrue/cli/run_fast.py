@@ -4,7 +4,7 @@ import io
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
@@ -92,7 +92,7 @@ def fast(
             if outcome.failure:
                 stem = (out.parent if out else DEFAULT_OUT) / file_stem(image.stem, "mismatch")
                 outcome = runner.investigate(outcome, stem, common.command())
-    extra = {}
+    extra: dict[str, Any] = {}
     if outcome.verdicts:
         result = outcome.verdicts[0].result
         scores = result["dst"].astype(np.uint16)

@@ -20,7 +20,7 @@ from bittrue.networks.pipeline import sources
 from bittrue.networks.pipeline.design import DEFAULT_BUDGET_CYCLES, Design, choose, parse_widths
 from bittrue.reports import pipeline_view, terminal
 from bittrue.testbenches.benches.ternary import lenet
-from bittrue.testbenches.networks.bundle import write_bundle
+from bittrue.testbenches.networks.bundle import SYSTEM, write_bundle
 from bittrue.testbenches.networks.classify import classify
 from bittrue.testbenches.regression import DEFAULT_OUT
 from bittrue.testbenches.report import Report
@@ -64,15 +64,15 @@ def generate(
     ] = None,
 ) -> None:
     """Generate layer-pipelined hardware for a ternary network, with a C reference and host code."""
-    common.check_outputs([Path(network)], json, None if predict else out / "bench.py")
+    common.check_outputs([Path(network)], json, None if predict else out / SYSTEM)
     with common.progress():
         design = _design(network, preset, budget, widths)
-        if not predict:
-            write_bundle(design, out)
+        exercised = None if predict else write_bundle(design, out)
     if json:
         write_atomically(json, json_module.dumps(sources.system(design), indent=1) + "\n")
     pipeline_view.show_design(terminal.make_console(), design)
     if not predict:
+        print(f"The board's vectors exercise {exercised:.1%} of the weights.")
         print(f"Wrote {out}. Verify it with: {common.command('sim', out / 'bench.py')}")
 
 
@@ -107,13 +107,19 @@ def ternary(
         design = _design(network, preset, budget, widths)
         data = datasets.read_inputs(inputs, design.network.input)
         images = datasets.to_int8(data.values[:limit], design.network.input)
-        labels = datasets.labels_among(data, accuracy.class_count(design.network))
+        is_map = design.stages[-1].layer.shape[1:] != (1, 1)
+        labels = (
+            None if is_map else datasets.labels_among(data, accuracy.class_count(design.network))
+        )
         stem = (out.parent if out else DEFAULT_OUT) / "ternary-mismatch"
         run = classify(design, images, bus_timing, seed, backend, stem, common.command(), waves)
     extra: dict[str, Any] = {}
     if count := len(run.scores):
         scores = run.scores.reshape(count, -1)
-        classes, cycles = accuracy.answers(scores), run.report.cases[0].cycles
+        classes, cycles = (
+            [] if is_map else accuracy.answers(scores).tolist(),
+            run.report.cases[0].cycles,
+        )
         if out:
             is_csv = out.suffix.lower() == ".csv"
             write_atomically(
@@ -121,8 +127,8 @@ def ternary(
             )
         extra = {
             "images": count,
-            "classes": classes.tolist(),
-            "accuracy": None if labels is None else np.mean(classes == labels[:count]),
+            "classes": classes,
+            "accuracy": None if labels is None else np.mean(labels[:count] == classes),
             "cycles_per_image": cycles / count,
             "predicted_cycles": run.predicted_cycles,
             "layers": [dataclasses.asdict(layer) for layer in run.layers],
@@ -149,11 +155,11 @@ def _design(network: str, preset: str, budget: int | None, widths: list[str] | N
     return choose(loaded, preset, budget, parse_widths(widths or ()))
 
 
-def _csv(names: Sequence[str], classes: NDArray[np.intp], scores: NDArray[np.int16]) -> str:
+def _csv(names: Sequence[str], classes: Sequence[int], scores: NDArray[np.int16]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["image", "class", *(f"score{k}" for k in range(scores.shape[1]))])
-    for name, found, row in zip(names, classes, scores, strict=False):
+    for name, found, row in zip(names, classes or [""] * len(scores), scores, strict=False):
         # A spreadsheet would take such a name for a formula.
         shown = f"'{name}" if name.startswith(tuple("=+-@\t\r")) else name
         writer.writerow([shown, found, *row.tolist()])

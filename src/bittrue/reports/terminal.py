@@ -33,12 +33,13 @@ def table(title: str, *columns: str, left: int = 1) -> Table:
     return result
 
 
-def show(console: Console, report: Report, cases: bool = True, limit: str | None = None) -> None:
+def show(console: Console, report: Report, cases: bool, bandwidth: bool, limit: str | None) -> None:
     """`limit` names a bottleneck inside the device, which its ports cannot show."""
     for bench in report.benches:
         if cases:
             console.print(_case_table(bench), soft_wrap=False)
-        show_bandwidth(console, bench.ports, limit)
+        if bandwidth:
+            show_bandwidth(console, bench.ports, limit)
         if bench.unchecked:
             console.print(
                 f"Not compared: {', '.join(bench.unchecked)}",

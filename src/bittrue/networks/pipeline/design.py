@@ -132,9 +132,11 @@ def _narrowest(network: Network, layer: Layer) -> Engine:
 
 def _excess(engine: Engine) -> str | None:
     most = min(engine.out_channels, MAX_ACCUMULATORS if engine.has_weights else MAX_INPUTS)
-    inputs = min(engine.run_values, MAX_INPUTS) if engine.has_weights else 1
+    inputs = min(engine.run_values, MAX_INPUTS)
     if not 1 <= engine.accumulators <= most:
         return f"it can have 1 to {most} accumulators, not {engine.accumulators}"
+    if not engine.has_weights and engine.inputs != 1:
+        return "a pool's accumulators take one input each"
     if not 1 <= engine.inputs <= inputs:
         return f"each accumulator can take 1 to {inputs} inputs a clock, not {engine.inputs}"
     if engine.accumulators * engine.inputs > MAX_MACS:

@@ -1,0 +1,138 @@
+"""`bittrue run net` and `bittrue schedules`."""
+
+import dataclasses
+import logging
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bittrue.cli import common
+from bittrue.networks import models
+from bittrue.reports import network_view, schedules_view, terminal
+from bittrue.testbenches.board.exporter import vector_set
+from bittrue.testbenches.networks import engines
+from bittrue.testbenches.networks.dump import write_dump
+from bittrue.testbenches.networks.offload import Settings, offload, relative_error, results_of
+from bittrue.testbenches.report import Report
+from bittrue.testbenches.simulator import Backend
+from bittrue.vectors.board import write_set
+from bittrue.vectors.case import Case
+from bittrue.vectors.timing import as_timing
+
+_log = logging.getLogger(__name__)
+
+_PAPERS_NETWORK, _PAPERS_SHAPE = "efficientnet-b0", (3, 224, 224)
+_DMA_LENGTH_BITS = 26
+
+ModelName = Annotated[
+    str, typer.Argument(metavar="MODEL", help=f"An ONNX file, or {' or '.join(models.BUILT_IN)}.")
+]
+EngineName = Annotated[
+    str, typer.Option("--engine", metavar="NAME", help=f"{' or '.join(engines.SCHEDULES)}.")
+]
+Size = Annotated[
+    int | None, typer.Option(min=1, help="The input's height and width. Default: the model's.")
+]
+
+
+def net(
+    model: ModelName,
+    image: Annotated[
+        Path, typer.Option("--input", metavar="IMAGE", help="It also calibrates the model.")
+    ],
+    engine_name: EngineName = "pointwise",
+    schedule: Annotated[str, typer.Option(metavar="NAME", help="The host's schedule.")] = "ours",
+    size: Size = None,
+    mean: common.Mean = None,
+    std: common.Std = None,
+    layers: Annotated[
+        str | None, typer.Option(metavar="FIRST:LAST", help="Run only these layers.")
+    ] = None,
+    timing: common.TimingName = "ideal",
+    seed: common.Seed = 0,
+    bus_models: common.BusModels = "native",
+    simulator: common.SimulatorName = "verilator",
+    dump: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save each device layer's tensors.")
+    ] = None,
+    export: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save the calls as vectors for a board.")
+    ] = None,
+    json: common.JsonFile = None,
+    junit: common.JunitFile = None,
+) -> None:
+    """Run a network with its convolutions on the RTL, and check each of them bit for bit."""
+    views, cases = common.Views(json, junit), list[Case]()
+    backend, keep = Backend(bus_models, simulator), cases.append if export else Settings.on_case
+    settings = Settings(as_timing(timing), seed, backend, on_case=keep)
+    engines.check_choice(engine_name, schedule)
+    inside = (folder and folder / "layer.npz" for folder in (dump, export))
+    common.check_outputs([Path(model), image], json, junit, *inside)
+    normalisation = {"mean": common.numbers("--mean", mean), "std": common.numbers("--std", std)}
+    with common.progress():
+        loaded = _load(model, size)
+        prepared = engines.prepare(loaded, image, **normalisation)
+        network, floats = prepared.network, loaded.reference(prepared.real)
+        chosen = engines.layer_range(network, layers)
+        engine = engines.make(engine_name, schedule, network, chosen)
+        inference = offload(network, chosen, prepared.x, engine, settings, floats)
+        if dump:
+            write_dump(dump, network, inference)
+        if export:
+            write_set(export, *vector_set(engine.bench, cases, _DMA_LENGTH_BITS, with_design=True))
+    totals = network_view.figures(inference, engine.lanes)
+    totals |= {"untrained": loaded.untrained, "outputs": {}}
+    console = terminal.make_console()
+    network_view.show(console, inference, totals)
+    for name in results_of(network, chosen):
+        if name in inference.tensors and name in floats:
+            y, real = inference.tensors[name], floats[name][0]
+            output: dict[str, Any] = {"error": relative_error(y, network.layer(name).scale, real)}
+            line = f"Output {name}: error {output['error']:.1%}"
+            if y.shape[1:] == (1, 1) and name in network.outputs:
+                output |= {"class": int(y.argmax()), "float_class": int(real.argmax())}
+                line += f", class {output['class']} (float: {output['float_class']})"
+            totals["outputs"][name] = output
+            console.print(line)
+    views.finish(Report((inference.report,)), cases=False, **totals)
+
+
+def schedules(
+    model: ModelName = _PAPERS_NETWORK,
+    engine_name: EngineName = "pointwise",
+    size: Size = None,
+    json: common.JsonFile = None,
+) -> None:
+    """Compare what the host copies under each schedule, beside the paper's figures."""
+    views = common.Views(json)
+    engines.check_choice(engine_name, "ours")
+    common.check_outputs([Path(model)], json)
+    figures, reports = {}, []
+    with common.progress():
+        prepared = engines.prepare(_load(model, size), None)
+        network = prepared.network
+        for name in engines.SCHEDULES[engine_name]:
+            _log.info("Running the schedule %s", name)
+            engine = engines.make(engine_name, name, network, network.layers)
+            inference = offload(network, network.layers, prepared.x, engine, Settings(), {})
+            reports.append(dataclasses.replace(inference.report, name=name))
+            totals = network_view.figures(inference, engine.lanes)
+            figures[name] = {key: totals[key] for key in ("host", "bus_bytes")}
+            for key in ("calls", "cycles"):
+                figures[name][key] = sum(getattr(case, key) for case in inference.report.cases)
+    report, console = Report(tuple(reports)), terminal.make_console()
+    if report.passed:
+        schedules_view.show_pointwise(console, figures)
+    if report.passed and model == _PAPERS_NETWORK and network.input.shape == _PAPERS_SHAPE:
+        lone = (run.input_shape for run in inference.layers if run.input_shape[1:] == (1, 1))
+        schedules_view.show_paper_table(console, figures, sum(map(math.prod, lone)))
+    views.finish(report, cases=False, bandwidth=False, schedules=figures)
+
+
+def _load(model: str, size: int | None) -> models.Model:
+    loaded = models.load_model(model, size)
+    if loaded.untrained:
+        _log.warning("%s is untrained: its weights are seeded, so its answers mean nothing", model)
+    return loaded

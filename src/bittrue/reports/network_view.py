@@ -1,0 +1,63 @@
+"""One inference on an engine, layer by layer."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from rich.console import Console
+
+from bittrue.reports.terminal import table
+from bittrue.testbenches.networks.offload import Inference, LayerRun
+
+_SHOWN_WARNINGS = 8
+
+
+def figures(inference: Inference, lanes: int) -> dict[str, Any]:
+    """Return the keys that `run net` adds to the JSON report."""
+    layers, copies = inference.layers, inference.copies
+    macs, cycles = sum(run.macs for run in layers), sum(run.cycles for run in layers)
+    return {
+        "macs": macs,
+        "utilisation": macs / (lanes * cycles) if cycles else 0.0,
+        "bus_bytes": sum(run.read_bytes + run.write_bytes for run in layers),
+        "host": {"values": dict(copies.values), "bytes": dict(copies.bytes)},
+        "layers": [dataclasses.asdict(run) for run in layers],
+        "warnings": [f"{run.name}: {run.warning}" for run in layers if run.warning],
+        **({"bottleneck": _bottleneck(layers)} if layers else {}),
+    }
+
+
+def show(console: Console, inference: Inference, totals: dict[str, Any]) -> None:
+    rows = table("", "layer", "input", "out", "cycles", "lanes", "bytes", "limit", "error")
+    for run in inference.layers:
+        rows.add_row(
+            run.name,
+            "x".join(map(str, run.input_shape)),
+            str(run.output_shape[0]),
+            f"{run.cycles:,}",
+            f"{run.utilisation:.1%}" if run.macs else "",
+            f"{run.read_bytes + run.write_bytes:,}",
+            run.limit,
+            "" if run.error is None else f"{run.error:.1%}",
+        )
+    console.print(rows, soft_wrap=False)
+    cycles, copied = sum(run.cycles for run in inference.layers), inference.copies.bytes
+    console.print(
+        f"{len(inference.layers)} layers on the device: {totals['macs']:,} MACs in {cycles:,} "
+        f"cycles, with {totals['utilisation']:.1%} of the lanes in use.\n"
+        f"The host wrote {copied.total() - copied['outputs']:,} bytes and read "
+        f"{copied['outputs']:,}; {totals['bus_bytes']:,} crossed the buses.\n"
+        "The error is against ONNX Runtime's float result."
+    )
+    warnings = totals["warnings"]
+    for warning in warnings[:_SHOWN_WARNINGS]:
+        console.print(f"warning: {warning}, so comparing it says little", style="yellow")
+    if rest := warnings[_SHOWN_WARNINGS:]:
+        console.print(f"warning: and {len(rest)} more layers; --json lists all", style="yellow")
+
+
+def _bottleneck(layers: Sequence[LayerRun]) -> str:
+    cycles = sum(run.cycles for run in layers)
+    share = sum(run.cycles for run in layers if run.limit == "compute") / cycles
+    limit = "compute" if share >= 0.5 else "bandwidth"
+    return f"{limit}: it limits layers that take {max(share, 1 - share):.1%} of the cycles"

@@ -1,0 +1,71 @@
+"""Chooses the host program for `run net`, and prepares a model for it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bittrue.errors import InputError
+from bittrue.networks import datasets, files, quantizer
+from bittrue.networks.models import Model
+from bittrue.networks.network import Layer, Network
+from bittrue.testbenches.networks import pointwise_host
+from bittrue.testbenches.networks.link import Engine
+
+#: Each engine's schedules. Ours comes last.
+SCHEDULES: Mapping[str, Sequence[str]] = {"pointwise": tuple(pointwise_host.SCHEDULES)}
+
+
+@dataclass(frozen=True)
+class Prepared:
+    network: Network
+    #: The input, as a batch of one: in integers, and as the real values that they stand for.
+    x: NDArray[np.int8]
+    real: NDArray[np.float32]
+
+
+def check_choice(engine: str, schedule: str) -> None:
+    if engine not in SCHEDULES:
+        raise InputError(f"unknown engine {engine!r}; choose {' or '.join(SCHEDULES)}")
+    if schedule not in SCHEDULES[engine]:
+        known = ", ".join(SCHEDULES[engine])
+        raise InputError(f"unknown schedule {schedule!r}; the {engine} engine has {known}")
+
+
+def make(engine: str, schedule: str, network: Network, layers: Sequence[Layer]) -> Engine:
+    check_choice(engine, schedule)
+    return pointwise_host.PointwiseHost(network, pointwise_host.SCHEDULES[schedule])
+
+
+def prepare(model: Model, image: Path | None, **normalisation: Any) -> Prepared:
+    """Quantise to 8 bits, calibrating on the one image. Without one, a stock photograph serves."""
+    stated = {name: value for name, value in normalisation.items() if value is not None}
+    network = replace(model.network, input=replace(model.network.input, **stated))
+    files.check(network, quantised=False)
+    if image is None:
+        real = datasets.stand_in(network.input).values[:1]
+    elif len(real := datasets.read_inputs([image], network.input).values) > 1:
+        raise InputError(f"{image} holds {len(real):,} inputs, and one inference takes one")
+    quantised = quantizer.quantize(network, real, 8, int8_convs=True)
+    return Prepared(quantised, datasets.to_int8(real, quantised.input), real)
+
+
+def layer_range(network: Network, text: str | None) -> Sequence[Layer]:
+    """Read `conv3`, `conv3:conv9`, `:conv9` or `conv3:`. Both ends are included."""
+    if text is None:
+        return network.layers
+    names = [layer.name for layer in network.layers]
+    first, colon, last = (part.strip() for part in text.partition(":"))
+    ends = (first or names[0], (last or names[-1]) if colon else first)
+    for name in ends:
+        if name not in names:
+            raise InputError(
+                f"--layers: there is no layer `{name}`. They are named as in the report, "
+                f"from {names[0]} to {names[-1]}."
+            )
+    if names.index(ends[0]) > names.index(ends[1]):
+        raise InputError(f"--layers: {ends[0]} comes after {ends[1]}")
+    return network.layers[names.index(ends[0]) : names.index(ends[1]) + 1]
