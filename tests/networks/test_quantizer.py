@@ -93,10 +93,8 @@ def test_exported_models_are_followed_closely_at_8_bits(path):
     network = read_onnx(path)
     x, unseen = np.split(normal(400, *network.input.shape), 2)
     fine, coarse = quantize(network, x, 8), quantize(network, x)
-    # The mean of a whole map of noise is only two or three int8 steps.
-    limit = 0.1 if "pooled" in path.stem else 0.05
-    assert error_of(network, fine, unseen) < min(limit, error_of(network, coarse, unseen))
-    assert all(files.is_ternary(each.weights) for each in coarse.layers if each.requant)
+    assert error_of(network, fine, unseen) < min(0.05, error_of(network, coarse, unseen))
+    assert all(files.is_ternary(each.weights) for each in coarse.layers if each.weights is not None)
     assert files.to_bytes(quantize(network, x)) == files.to_bytes(coarse)
 
 

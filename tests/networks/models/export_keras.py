@@ -38,6 +38,21 @@ def grey():
     ]  # fmt: skip
 
 
+def mobile():
+    """An EfficientNet block, then the activations of the MobileNets."""
+    image = keras.Input((12, 14, 3))
+    x = layers.ReLU(6.0)(layers.Conv2D(4, 3, strides=2, padding="same")(image))
+    y = layers.Activation("swish")(layers.BatchNormalization()(layers.Conv2D(8, 1)(x)))
+    y = layers.DepthwiseConv2D(3, padding="same", activation="swish")(y)
+    gate = layers.Reshape((1, 1, 8))(layers.GlobalAveragePooling2D()(y))
+    gate = layers.Conv2D(8, 1, activation="sigmoid")(layers.Conv2D(2, 1, activation="swish")(gate))
+    x = layers.add([x, layers.Conv2D(4, 1)(layers.multiply([y, gate]))])
+    gate = layers.Conv2D(4, 1)(layers.GlobalAveragePooling2D(keepdims=True)(x))
+    x = layers.multiply([x, layers.ReLU(6.0)(gate + 3.0) * (1 / 6)])
+    x = layers.Conv2D(6, 1, activation="hard_swish")(x)
+    return [keras.Model(image, layers.Dense(3)(layers.GlobalAveragePooling2D()(x)))]
+
+
 def mlp():
     return [layers.Flatten(), layers.Dense(5, activation="relu"), layers.Dense(3)]
 
@@ -58,4 +73,5 @@ if __name__ == "__main__":
     export(classic, (12, 14, 3))
     export(pooled, (12, 14, 3))
     export(grey, (8, 9))
+    export(mobile, (12, 14, 3))
     export(mlp, (4, 5, 3))

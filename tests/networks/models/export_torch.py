@@ -49,6 +49,31 @@ class Normalised(nn.Module):
         return self.fc(self.conv((x - mean) / std).relu().mean((2, 3)))
 
 
+class Mobile(nn.Module):
+    """An EfficientNet block with TensorFlow's padding, then the activations of the MobileNets."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Conv2d(3, 4, 3, stride=2)
+        self.expand = nn.Sequential(
+            nn.Conv2d(4, 8, 1, bias=False), nn.BatchNorm2d(8), nn.SiLU(),
+            nn.Conv2d(8, 8, 3, padding=1, groups=8, bias=False), nn.BatchNorm2d(8), nn.SiLU(),
+        )  # fmt: skip
+        self.excite = nn.Sequential(nn.Conv2d(8, 2, 1), nn.SiLU(), nn.Conv2d(2, 8, 1), nn.Sigmoid())
+        self.project = nn.Sequential(nn.Conv2d(8, 4, 1, bias=False), nn.BatchNorm2d(4))
+        self.gate = nn.Sequential(nn.Linear(4, 4), nn.Hardsigmoid())
+        self.head = nn.Sequential(
+            nn.Conv2d(4, 6, 1, groups=2), nn.Hardswish(), nn.AdaptiveAvgPool2d(1), nn.Flatten(),
+            nn.Linear(6, 3),
+        )  # fmt: skip
+
+    def forward(self, x):
+        x = nn.functional.relu6(self.stem(nn.functional.pad(x, (0, 1, 0, 1))))
+        y = self.expand(x)
+        x = (x + self.project(y * self.excite(y.mean((2, 3), keepdim=True)))).relu()
+        return self.head(self.gate(x.mean((2, 3)))[:, :, None, None] * x)
+
+
 def mlp():
     return nn.Sequential(nn.Linear(7, 40), nn.ReLU(), nn.Linear(40, 3), nn.Softmax(1))
 
@@ -82,4 +107,5 @@ if __name__ == "__main__":
         export("classic", Classic, (3, 12, 14), dynamo)
         export("pooled", Pooled, (3, 12, 14), dynamo)
         export("normalised", Normalised, (3, 6, 7), dynamo)
+        export("mobile", Mobile, (3, 12, 14), dynamo)
         export("mlp", mlp, (7,), dynamo)
