@@ -1,6 +1,7 @@
 """A network as plain data. The same classes describe it in floats and in integers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,3 +88,9 @@ class Network:
 
     def layer(self, name: str) -> Layer:
         return next(layer for layer in self.layers if layer.name == name)
+
+    def results_of(self, layers: Sequence[Layer]) -> list[str]:
+        """Return the tensors that a range of layers makes for the rest, or for the user."""
+        inside = {layer.name for layer in layers}
+        later = (name for layer in self.layers if layer.name not in inside for name in layer.inputs)
+        return [name for name in dict.fromkeys([*self.outputs, *later]) if name in inside]
