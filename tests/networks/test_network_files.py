@@ -100,7 +100,7 @@ def having(layer, **changes):
     [
         *((having(CONV, name=name), "lower-case") for name in ("a;b", "a\n", "1a", "wire", "A")),
         (having(MAX, name="conv1"), "same name"),
-        (having(MAX, op="resize"), "'resize' is unknown. A newer bittrue"),
+        (having(MAX, op="softmax"), "'softmax' is unknown. A newer bittrue"),
         (having(MAX, inputs=("fc1",)), "not the input or an earlier layer"),
         (having(MAX, inputs=("conv1", "conv1")), "one input, not 2"),
         (having(MAX, shape=(2, 3, 3)), r"give \(2, 3, 2\)"),

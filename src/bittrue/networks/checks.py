@@ -53,6 +53,8 @@ def check(network: Network, quantised: bool = True) -> None:
     """Raise InputError unless this is a valid quantised network, or else a valid float one."""
     _check_text(network.name, "the network's name")
     check_input(network.input)
+    if quantised and network.prior is not None:
+        raise InputError("it is not quantised: only a float network has a prior")
     if not 1 <= len(network.layers) <= MAX_LAYERS:
         raise InputError(f"a network has 1 to {MAX_LAYERS} layers, not {len(network.layers)}")
     earlier: dict[str, Input | Layer] = {INPUT: network.input}
@@ -150,9 +152,36 @@ def _pool(layer: Layer, sources: _Sources, quantised: bool) -> Shape:
     _check_window(layer.window, height, width, covers_input=layer.op == "maxpool")
     if quantised and layer.slope not in (0, 1):
         raise InputError("only ReLU can follow a pool, not LeakyReLU")
-    if quantised and layer.scale != source.scale:
-        raise InputError(f"its scale is {layer.scale}, not that of its input, {source.scale}")
+    _check_keeps_scale(layer, sources, quantised)
     return (channels, *layer.window.output_size(height, width))
+
+
+def _concat(layer: Layer, sources: _Sources, quantised: bool) -> Shape:
+    shapes = [tuple(source.shape) for source in sources]
+    if len({shape[1:] for shape in shapes}) != 1:
+        raise InputError(f"it takes one or more inputs of one height and width, not {shapes[:8]}")
+    _check_copy(layer, sources, quantised)
+    return (sum(shape[0] for shape in shapes), *sources[0].shape[1:])
+
+
+def _resize(layer: Layer, sources: _Sources, quantised: bool) -> Shape:
+    channels, height, width = _only(sources).shape
+    if layer.shape[1] % height or layer.shape[2] % width:
+        raise InputError(f"its shape is {layer.shape}, not whole multiples of {height}×{width}")
+    _check_copy(layer, sources, quantised)
+    return (channels, *layer.shape[1:])
+
+
+def _check_copy(layer: Layer, sources: _Sources, quantised: bool) -> None:
+    if layer.slope != 1:
+        raise InputError(f"it only copies, so its slope must be 1, not {layer.slope}")
+    _check_keeps_scale(layer, sources, quantised)
+
+
+def _check_keeps_scale(layer: Layer, sources: _Sources, quantised: bool) -> None:
+    for source in sources:
+        if quantised and layer.scale != source.scale:
+            raise InputError(f"its scale is {layer.scale}, not that of its input, {source.scale}")
 
 
 def _mean(layer: Layer, sources: _Sources, quantised: bool) -> Shape:
@@ -189,6 +218,8 @@ _OPS: dict[str, tuple[Callable[[Layer, _Sources, bool], Shape], str]] = {
     "fc": (_fc, "weights bias requant ceiling"),
     "maxpool": (_pool, "window"),
     "avgpool": (_pool, "window"),
+    "concat": (_concat, ""),
+    "resize": (_resize, ""),
     "mean": (_mean, "requant"),
     "add": (_join, "requant factors"),
     "mul": (_join, "requant"),

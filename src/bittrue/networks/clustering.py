@@ -36,6 +36,8 @@ PRECISIONS = (
 
 # Of a channel's largest weight. Folding a batch norm in float32 leaves errors near 1e-7.
 _TERNARY_TOLERANCE = 1e-5
+# Of a step. In float32, a code of 127 is out by about 1e-5.
+_CODE_TOLERANCE = 1e-3
 # k-means finds a local optimum, so it starts from the best of these parts of the full range.
 _STARTS = (1.0, 0.85, 0.7, 0.55, 0.4, 0.25)
 _ROUNDS = 10
@@ -74,6 +76,22 @@ def cluster(weights: NDArray[Any], precision: Precision) -> tuple[NDArray[np.int
         codes[part] = _nearest(block, step, PRECISIONS[0] if ternary else precision)
         steps[part] = step[:, 0]
     return codes.reshape(weights.shape), steps
+
+
+def recover(
+    weights: NDArray[Any], largest_codes: NDArray[Any]
+) -> tuple[NDArray[np.int8], _Rows] | None:
+    """Return the int8 codes and the steps of weights that were quantised before, if they have any.
+
+    `largest_codes` is the magnitude of each output channel's largest.
+    """
+    rows = weights.reshape(len(weights), -1).astype(np.float64)
+    steps = np.abs(rows).max(axis=1) / np.maximum(largest_codes, 1)
+    rows /= np.where(steps > 0, steps, 1)[:, None]
+    codes = np.clip(np.rint(rows), -128, 127)
+    if np.abs(rows - codes).max() > _CODE_TOLERANCE:
+        return None
+    return codes.astype(np.int8).reshape(weights.shape), steps
 
 
 def _ternary_step(rows: _Rows) -> _Rows:

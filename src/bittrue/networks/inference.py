@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.errors import InputError
-from bittrue.golden import _elementwise, _layers
+from bittrue.golden import _elementwise, _layers, conv
 from bittrue.golden._shapes import Window
 from bittrue.networks import curves
-from bittrue.networks.network import INPUT, POOLS, Layer, Network
+from bittrue.networks.network import COPIES, INPUT, POOLS, Layer, Network
 
 Array = NDArray[Any]
 
@@ -73,7 +73,7 @@ def check_input(network: Network, x: Array) -> None:
         raise InputError(f"the input must be int8 or float, not {x.dtype}")
     for layer in network.layers:
         is_float = layer.requant is None and layer.table is None
-        if layer.op not in POOLS and is_float != (x.dtype.kind == "f"):
+        if layer.op not in (*POOLS, *COPIES) and is_float != (x.dtype.kind == "f"):
             needed = "float" if is_float else "int8"
             raise InputError(f"this network takes {needed} input, not {x.dtype}")
 
@@ -112,6 +112,15 @@ def _real_average_pool(layer: Layer, x: Array) -> Array:
     return total / math.prod(layer.window.kernel)
 
 
+def _factors(layer: Layer, x: Array) -> tuple[int, int]:
+    return layer.shape[1] // x.shape[-2], layer.shape[2] // x.shape[-1]
+
+
+def _real_resize(layer: Layer, x: Array) -> Array:
+    rows, columns = _factors(layer, x)
+    return x.repeat(rows, axis=-2).repeat(columns, axis=-1)
+
+
 @dataclass(frozen=True)
 class _Op:
     """Each form takes the layer and its inputs, and stops short of the activation."""
@@ -132,6 +141,8 @@ _OPS = {
     "fc": _Op(lambda layer, x: _layers.fully_connected(x, layer.weights), _real_fc),
     "maxpool": _Op(lambda layer, x: _layers.max_pool(x, layer.window), _real_max_pool),
     "avgpool": _Op(lambda layer, x: _layers.average_pool(x, layer.window), _real_average_pool),
+    "concat": _Op(lambda _, *xs: conv.concatenate(xs), lambda _, *xs: np.concatenate(xs, axis=-3)),
+    "resize": _Op(lambda layer, x: conv.resize(x, _factors(layer, x)), _real_resize),
     "mean": _Op(lambda layer, x: _elementwise.map_sums(x), _real_mean),
     "add": _Op(lambda layer, a, b: _elementwise.add(a, b, layer.factors), lambda _, a, b: a + b),
     "mul": _Op(lambda layer, a, b: _elementwise.multiply(a, b), lambda _, a, b: a * b),

@@ -1,7 +1,7 @@
 """A network as plain data. The same classes describe it in floats and in integers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,8 @@ Shape = tuple[int, int, int]
 INPUT = "input"
 #: These keep their input's scale, and are the same before and after quantisation.
 POOLS = ("maxpool", "avgpool")
+#: So do these, which only copy: they have no activation, and all their inputs have one scale.
+COPIES = ("concat", "resize")
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,10 @@ class Curve:
 class Layer:
     #: Also the name of its output. It is unique, and an identifier in C and Verilog: conv1, pool2.
     name: str
-    #: `conv`, `fc`, one of POOLS, `mean`, `add`, `mul`, or an activation in `curves.OPS`.
+    #: `conv`, `fc`, one of POOLS or COPIES, `mean`, `add`, `mul`, or an activation in `curves.OPS`.
     op: str
     inputs: tuple[str, ...]
+    #: A `resize` repeats its input's rows and columns to fill it.
     shape: Shape
     window: Window = Window()  # noqa: RUF009
     #: (outputs, inputs / groups, rows, columns) for `conv`. For `fc` it is (outputs, inputs), with
@@ -41,10 +44,10 @@ class Layer:
     weights: NDArray[Any] | None = None
     #: float32, or int32 in the units of the sum.
     bias: NDArray[Any] | None = None
-    #: What negative results are multiplied by: 0 for ReLU, 1 for no activation. Quantisation
-    #: puts it inside `requant` or `table`, where there is one.
+    #: What negative results are multiplied by: 0 for ReLU, 1 for no activation, and others for
+    #: LeakyReLU. Quantisation puts it inside `requant` or `table`, where there is one.
     slope: float = 1.0
-    #: Only a quantised layer has one, and not a pool or an activation.
+    #: Only a quantised layer has one, and not a pool, a copy or an activation.
     requant: Requant | None = None
     #: The real value of one step of its output.
     scale: float = 1.0
@@ -75,6 +78,17 @@ class Input:
 
 
 @dataclass(frozen=True, eq=False)
+class Prior:
+    """What a model that was quantised before says about a float network's tensors, by name."""
+
+    #: The least and the greatest real value that each can hold.
+    ranges: Mapping[str, tuple[float, float]]
+    #: The magnitude of each output channel's largest weight, in steps. Unlike the step itself,
+    #: it stays true when a batch norm is folded in.
+    largest_codes: Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False)
 class Network:
     #: A user's text.
     name: str
@@ -82,6 +96,8 @@ class Network:
     #: Each comes after the layers that it reads.
     layers: tuple[Layer, ...]
     outputs: tuple[str, ...]
+    #: Only a float network has one.
+    prior: Prior | None = None
 
     def shape_of(self, name: str) -> Shape:
         return self.input.shape if name == INPUT else self.layer(name).shape

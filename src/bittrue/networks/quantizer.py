@@ -18,7 +18,8 @@ from bittrue.golden._shapes import MAX_SHIFT, MULTIPLIER_BITS, Requant, Window
 from bittrue.networks import clustering, curves, inference
 from bittrue.networks.checks import check
 from bittrue.networks.datasets import to_int8
-from bittrue.networks.network import INPUT, POOLS, Layer, Network, Shape
+from bittrue.networks.network import COPIES, INPUT, POOLS, Layer, Network, Prior, Shape
+from bittrue.networks.scales import listed, peak, settle
 
 _log = logging.getLogger(__name__)
 
@@ -35,6 +36,8 @@ _MAX_GAIN = 2.0
 
 _Tensors = dict[str, NDArray[Any]]
 _Reals = NDArray[np.float64]
+# Integer weights, and each output channel's step.
+_Codes = tuple[NDArray[np.int8], _Reals]
 
 
 def quantize(
@@ -49,42 +52,49 @@ def quantize(
 
     `corrected` fits gains and biases to those inputs; turn it off if they are only stand-ins.
     With `int8_convs`, even a last convolution gives 8 bits, as a device must, in place of 16.
+    At 8 bits, a network that was quantised before keeps its own weights and ranges.
     """
     kind = clustering.as_precision(precision)
     check(network, quantised=False)
     x = calibration_sample(network, calibration)
     corrected &= len(x) >= MIN_CORRECTION_INPUTS
-    source = replace(network.input, scale=(_peak(x, "the input") or 1.0) / 127)
+    # Ternary hardware has only the pool that keeps its input's scale.
+    weights = (layer.weights for layer in network.layers if layer.weights is not None)
+    if kind.name != "ternary" and not all(map(clustering.is_already_ternary, weights)):
+        network = replace(network, layers=tuple(_as_mean(network, each) for each in network.layers))
+    prior = network.prior if network.prior and kind.bits == 8 else Prior({}, {})
+    kept = _kept_weights(network, prior)
+    network, settled = settle(network, x, prior.ranges)
+    scale = settled.get(INPUT) or (peak(x, "the input") or 1.0) / 127
+    source = replace(network.input, scale=scale)
     real: _Tensors = {INPUT: x}
     integer: _Tensors = {INPUT: to_int8(x, source)}
     scales, layers = {INPUT: source.scale}, []
     last_reader = {name: layer for layer in network.layers for name in layer.inputs}
-    # Ternary hardware has only the pool that keeps its input's scale.
-    weights = (layer.weights for layer in network.layers if layer.weights is not None)
-    rescales = kind.name != "ternary" and not all(map(clustering.is_already_ternary, weights))
     for layer in network.layers:
         _log.debug("%s: quantising %s", kind.title, layer.name)
         with np.errstate(over="ignore", invalid="ignore"):
-            real[layer.name] = inference.apply(layer, real)
+            y = real[layer.name] = inference.apply(layer, real)
         given, shape = [scales[name] for name in layer.inputs], network.shape_of(layer.inputs[0])
+        fixed = settled.get(layer.name)
         if layer.weights is not None:
-            is_narrow = layer.name in last_reader or (int8_convs and layer.op == "conv")
+            is_narrow = fixed or layer.name in last_reader or (int8_convs and layer.op == "conv")
             bits = 8 if is_narrow else 16
-            result = _weighted(layer, kind, given[0], bits, real, integer, corrected)
-        elif rescales and layer.op == "avgpool" and _covers(layer.window, shape):
-            mean = replace(layer, op="mean", window=Window())
-            result = _rescaled(mean, given, shape, real[layer.name])
-        elif layer.op in POOLS:
+            scaled = replace(layer, scale=fixed or _output_scale(layer, y, given[0], bits))
+            codes = kept.get(layer.name) or clustering.cluster(layer.weights, kind)
+            is_fitted = corrected and layer.name not in kept
+            result = _weighted(scaled, codes, given[0], bits, real, integer, is_fitted)
+        elif layer.op in (*POOLS, *COPIES):
             result = replace(layer, scale=given[0])
         elif layer.op in curves.OPS:
-            result = _tabulated(layer, given[0], real[layer.name])
+            result = _tabulated(layer, given[0], y, fixed)
         else:
-            result = _rescaled(layer, given, shape, real[layer.name])
+            result = _rescaled(layer, given, shape, y, fixed)
         integer[layer.name], scales[layer.name] = inference.apply(result, integer), result.scale
         layers.append(result)
         for name in {name for name in layer.inputs if last_reader[name] is layer}:
             del real[name], integer[name]
-    quantised = replace(network, input=source, layers=tuple(layers))
+    quantised = replace(network, input=source, layers=tuple(layers), prior=None)
     check(quantised)
     return quantised
 
@@ -101,21 +111,34 @@ def calibration_sample(network: Network, values: NDArray[np.floating]) -> NDArra
     return values[np.sort(chosen)].astype(np.float32, copy=False)
 
 
+def _kept_weights(network: Network, prior: Prior) -> dict[str, _Codes]:
+    found = {
+        layer.name: clustering.recover(layer.weights, prior.largest_codes[layer.name])
+        for layer in network.layers
+        if layer.weights is not None and layer.name in prior.largest_codes
+    }
+    if lost := [name for name, codes in found.items() if codes is None]:
+        _log.warning(
+            "The model's weights are not symmetric int8 for each output channel at %s, so they are "
+            "quantised again.", listed(lost),
+        )  # fmt: skip
+    return {name: codes for name, codes in found.items() if codes}
+
+
 def _weighted(
     layer: Layer,
-    precision: clustering.Precision,
+    clustered: _Codes,
     input_scale: float,
     bits: int,
     real: _Tensors,
     integer: _Tensors,
     corrected: bool,
 ) -> Layer:
+    """Quantise a layer that already has its output's scale."""
     assert layer.weights is not None
-    codes, steps = clustering.cluster(layer.weights, precision)
+    (codes, steps), bias, scale = clustered, _bias(layer), layer.scale
     # The real value of one step of each channel's sum.
     units = steps * input_scale
-    bias = np.zeros(len(codes)) if layer.bias is None else layer.bias.astype(np.float64)
-    scale = _output_scale(layer, real[layer.name], input_scale, bias, bits)
     if corrected and not clustering.is_already_ternary(layer.weights):
         linear = replace(layer, slope=1.0, ceiling=math.inf)
         sums = inference.apply(replace(linear, weights=codes), integer)
@@ -129,28 +152,35 @@ def _weighted(
         weights=codes,
         bias=np.rint(bias / units).astype(np.int32),
         requant=_requant(units / scale, layer.slope, bits),
-        scale=scale,
     )
 
 
-def _output_scale(
-    layer: Layer, output: NDArray[Any], input_scale: float, bias: _Reals, bits: int
-) -> float:
+def _bias(layer: Layer) -> _Reals:
+    return np.zeros(layer.shape[0]) if layer.bias is None else layer.bias.astype(np.float64)
+
+
+def _output_scale(layer: Layer, output: NDArray[Any], input_scale: float, bits: int) -> float:
     assert layer.weights is not None
-    peak = _peak(output, f"layer {layer.name!r}")
-    if not peak:
+    most = peak(output, f"layer {layer.name!r}")
+    if not most:
         # Calibration shows nothing, so allow for three sigma of full-scale inputs of random sign.
-        rows = layer.weights.reshape(len(bias), -1).astype(np.float64)
-        peak = float((3 * 127 * input_scale * np.linalg.norm(rows, axis=1) + np.abs(bias)).max())
-    largest = (peak or 1.0) * (SCORE_HEADROOM if bits == 16 else 1)
+        rows, bias = layer.weights.reshape(layer.shape[0], -1).astype(np.float64), _bias(layer)
+        most = float((3 * 127 * input_scale * np.linalg.norm(rows, axis=1) + np.abs(bias)).max())
+    largest = (most or 1.0) * (SCORE_HEADROOM if bits == 16 else 1)
     return min(largest, layer.ceiling) / (2 ** (bits - 1) - 1)
 
 
-def _covers(window: Window, shape: Shape) -> bool:
-    return window.kernel == shape[1:] and not any(window.padding)
+def _as_mean(network: Network, layer: Layer) -> Layer:
+    """Give an average over a whole map a scale of its own."""
+    covers = layer.window.kernel == network.shape_of(layer.inputs[0])[1:]
+    if layer.op == "avgpool" and covers and not any(layer.window.padding):
+        return replace(layer, op="mean", window=Window())
+    return layer
 
 
-def _rescaled(layer: Layer, scales: list[float], shape: Shape, output: NDArray[Any]) -> Layer:
+def _rescaled(
+    layer: Layer, scales: list[float], shape: Shape, output: NDArray[Any], fixed: float | None
+) -> Layer:
     """Quantise a `mean`, `add` or `mul`, whose inputs have these scales and the first `shape`."""
     # Each has the real value of one step of its sum, and the most that its inputs can give.
     if layer.op == "add":
@@ -160,17 +190,19 @@ def _rescaled(layer: Layer, scales: list[float], shape: Shape, output: NDArray[A
         unit, most = math.prod(scales), 127 * 127 * math.prod(scales)
     else:
         unit, most = scales[0] / math.prod(shape[1:]), 127 * scales[0]
-    scale = (_peak(output, f"layer {layer.name!r}") or most) / 127
+    scale = fixed or (peak(output, f"layer {layer.name!r}") or most) / 127
     requant = _requant(np.full(layer.shape[0], unit / scale), layer.slope, 8)
     return replace(layer, requant=requant, scale=scale)
 
 
-def _tabulated(layer: Layer, input_scale: float, output: NDArray[Any]) -> Layer:
+def _tabulated(
+    layer: Layer, input_scale: float, output: NDArray[Any], fixed: float | None
+) -> Layer:
     def function(x: _Reals) -> _Reals:
         return inference.apply(layer, {layer.inputs[0]: x})
 
     name, inputs = f"layer {layer.name!r}", np.arange(-128.0, 128.0) * input_scale
-    scale = (_peak(output, name) or _peak(function(inputs), name) or 1.0) / 127
+    scale = fixed or (peak(output, name) or peak(function(inputs), name) or 1.0) / 127
     return replace(layer, table=_elementwise.tabulate(function, input_scale, scale), scale=scale)
 
 
@@ -196,9 +228,3 @@ def _requant(factors: _Reals, slope: float, bits: int) -> Requant:
         for f in (factors, factors * slope)
     )
     return Requant(positive, negative, shift.astype(np.int64), bits)
-
-
-def _peak(values: NDArray[Any], name: str) -> float:
-    if not math.isfinite(peak := float(np.abs(values).max())):
-        raise InputError(f"{name} reaches NaN or infinity on the calibration data")
-    return peak

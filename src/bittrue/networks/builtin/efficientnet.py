@@ -42,7 +42,8 @@ def build(size: int) -> onnx.ModelProto:
         graph.draw((_CLASSES, _HEAD), 1 / math.sqrt(_HEAD)),
         graph.draw((_CLASSES,), 0.1),
     )
-    return graph.finish(graph.node("Gemm", "classifier", x, weights, bias, transB=1), (_CLASSES,))
+    graph.output(graph.node("Gemm", "classifier", x, weights, bias, transB=1), (_CLASSES,))
+    return graph.model
 
 
 def _block(

@@ -27,9 +27,9 @@ class Value:
 class Graph:
     def __init__(self, name: str, shape: tuple[int, int, int], seed: int) -> None:
         self.input = Value("image", shape[0])
-        self._model = onnx.ModelProto(ir_version=_IR_VERSION, producer_name="bittrue")
-        self._model.opset_import.append(helper.make_opsetid("", _OPSET))
-        self._graph = self._model.graph
+        self.model = onnx.ModelProto(ir_version=_IR_VERSION, producer_name="bittrue")
+        self.model.opset_import.append(helper.make_opsetid("", _OPSET))
+        self._graph = self.model.graph
         self._graph.name = name
         source = helper.make_tensor_value_info(self.input.name, TensorProto.FLOAT, (1, *shape))
         self._graph.input.append(source)
@@ -71,7 +71,16 @@ class Graph:
             "BatchNormalization", name, x, scale, bias, self.draw(shape, 0.05), variance
         )
 
-    def finish(self, output: Value, shape: tuple[int, ...]) -> onnx.ModelProto:
-        result = helper.make_tensor_value_info(output.name, TensorProto.FLOAT, (1, *shape))
+    def concat(self, name: str, *parts: Value) -> Value:
+        return self.node("Concat", name, *parts, channels=sum(x.channels for x in parts), axis=1)
+
+    def doubled(self, name: str, x: Value) -> Value:
+        """Repeat every row and every column."""
+        return self.node(
+            "Resize", name, x, Value("", 0), np.array([1.0, 1.0, 2.0, 2.0]), mode="nearest",
+            coordinate_transformation_mode="asymmetric", nearest_mode="floor",
+        )  # fmt: skip
+
+    def output(self, x: Value, shape: tuple[int, ...]) -> None:
+        result = helper.make_tensor_value_info(x.name, TensorProto.FLOAT, (1, *shape))
         self._graph.output.append(result)
-        return self._model

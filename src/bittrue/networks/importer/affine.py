@@ -71,7 +71,7 @@ def _fold_backward(builder: Builder, x: Tensor) -> Tensor:
         passes_sign &= layer.slope == 1 and layer.op != "maxpool"
         passes_offset &= layer.slope == 1
         passes_offset &= layer.op != "avgpool" or not any(layer.window.padding)
-        if layer.op not in POOLS:
+        if layer.op not in (*POOLS, "resize"):
             break
     else:
         return x

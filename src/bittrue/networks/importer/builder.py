@@ -11,7 +11,7 @@ import numpy as np
 from bittrue.errors import InputError
 from bittrue.networks.importer.model_file import MAX_VALUES, Model, Node, quoted
 from bittrue.networks.importer.tensor import Order, Origin, Tensor, channels_last, unless_sorted
-from bittrue.networks.network import INPUT, POOLS, Input, Layer, Network, Shape
+from bittrue.networks.network import COPIES, INPUT, POOLS, Input, Layer, Network, Shape
 
 #: In the input, or in one layer's output, for one image.
 MAX_ACTIVATIONS = 1 << 25
@@ -106,12 +106,13 @@ class Builder:
         return shape
 
     def is_never_negative(self, name: str) -> bool:
-        while name != INPUT:
-            layer = self.layers[name]
-            if layer.slope == 0 or layer.op not in POOLS:
-                return layer.slope == 0
-            (name,) = layer.inputs
-        return False
+        waiting = {name}
+        for layer in reversed(self.layers.values()):
+            if layer.name in waiting and layer.slope != 0:
+                if layer.op not in (*POOLS, *COPIES):
+                    return False
+                waiting.update(layer.inputs)
+        return INPUT not in waiting
 
     def finish(self, name: str, outputs: tuple[str, ...]) -> Network:
         layers = tuple(map(_in_float32, self.layers.values()))

@@ -1,5 +1,6 @@
-"""Readers of the operators that become layers, and of the ReLU that is fused into them."""
+"""Readers of the operators that become layers, and of the ReLUs that are fused into them."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -120,9 +121,31 @@ def rectified(step: Step, x: Tensor) -> Tensor:
         raise affine.stuck(x, f"it has an offset or a negative scale, and {step.node} follows")
     if builder.is_never_negative(x.source):
         return x
-    if x.owned:
-        # It commutes with max pooling. In the layer with weights, it costs no hardware.
-        others = (name for name in reversed(x.owned) if builder.layers[name].op != "maxpool")
-        builder.change(next(others, x.source), slope=0.0)
+    pools = (name for name in reversed(x.owned) if builder.layers[name].op == "maxpool")
+    if name := _activated_layer(step, x) or next(pools, None):
+        builder.change(name, slope=0.0)
         return x
     return builder.add_alike(step.node, "maxpool", x, slope=0.0)
+
+
+@reads("LeakyRelu", "alpha")
+def _leaky_relu(step: Step) -> Tensor:
+    x, builder, slope = step.tensor(), step.builder, step.get("alpha", 0.01)
+    if not 0 <= slope < math.inf:
+        raise step.refused(f"its alpha must be a number from 0, not {slope:g}")
+    if x.affine and (x.affine.offset.any() or (x.affine.gain < 0).any()):
+        x = affine.settled(step, x)
+    if slope == 0 or builder.is_never_negative(x.source):
+        return rectified(step, x)
+    name = _activated_layer(step, x)
+    if name and builder.layers[name].op != "avgpool":
+        builder.change(name, slope=slope * builder.layers[name].slope)
+        return x
+    # A pool has no multiplier to hold a slope, so it takes a table.
+    return builder.add_alike(step.node, "clip", x, slope=slope)
+
+
+def _activated_layer(step: Step, x: Tensor) -> str | None:
+    """A rising function commutes with maxima and copies. Before them, it costs no hardware."""
+    layers = (step.builder.layers[name] for name in reversed(x.owned))
+    return next((each.name for each in layers if each.op not in ("maxpool", "resize")), None)

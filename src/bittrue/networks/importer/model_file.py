@@ -1,10 +1,11 @@
 """Opens an ONNX file and its external data, within limits of size, as plain nodes and arrays."""
 
+import difflib
 import math
 import os
 import re
 import stat
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,14 @@ def quoted(text: object) -> str:
     return repr(text if len(str(text)) <= 120 else f"{str(text)[:60]}...{str(text)[-57:]}")
 
 
+class Refusal(InputError):
+    """These nodes are at fault, so a graph without them may still be read."""
+
+    def __init__(self, message: str, nodes: Sequence["Node"]) -> None:
+        super().__init__(message)
+        self.nodes = nodes
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
     #: Outside ONNX's own domain it is `domain.Operator`.
@@ -60,7 +69,7 @@ class Node:
         return f"node {quoted(self.name)} ({quoted(self.op)[1:-1]})"
 
     def refused(self, reason: str) -> InputError:
-        return InputError(f"{self}: {reason}")
+        return Refusal(f"{self}: {reason}", [self])
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +89,8 @@ class Model:
     proto: onnx.ModelProto
 
 
-def load(path: Path) -> Model:
-    return from_proto(_parse(path), path.parent)
-
-
-def from_proto(proto: onnx.ModelProto, folder: Path) -> Model:
-    """`folder` holds any external data."""
+def from_proto(proto: onnx.ModelProto, folder: Path, cut: Sequence[str] | None = None) -> Model:
+    """`folder` holds any external data. `cut` names tensors or nodes to take as the outputs."""
     graph, opset = proto.graph, _opset(proto)
     if len(graph.node) > MAX_NODES:
         raise InputError(f"it has {len(graph.node):,} nodes, and at most {MAX_NODES:,} are read")
@@ -102,7 +107,7 @@ def from_proto(proto: onnx.ModelProto, folder: Path) -> Model:
     if len(set(written)) != len(written):
         raise InputError("it is damaged: two tensors have the same name")
 
-    outputs = tuple(value.name for value in graph.output)
+    outputs = tuple(value.name for value in graph.output) if cut is None else _tensors(graph, cut)
     needed, protos = set(outputs), []
     for node in reversed(graph.node):
         if needed.intersection(node.output):
@@ -135,7 +140,7 @@ def check_size(values: int) -> None:
         )
 
 
-def _parse(path: Path) -> onnx.ModelProto:
+def parse(path: Path) -> onnx.ModelProto:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise InputError("it is not a file. Name the .onnx file itself.")
@@ -157,6 +162,22 @@ def _parse(path: Path) -> onnx.ModelProto:
     if not proto.graph.output:
         raise InputError("it is damaged or not an ONNX model: it holds no graph with an output")
     return proto
+
+
+def _tensors(graph: onnx.GraphProto, names: Sequence[str]) -> tuple[str, ...]:
+    if isinstance(names, str) or not names:
+        raise InputError(f"the outputs must be a list of tensors or nodes, not {quoted(names)}")
+    known = {str(node.name): node.output[0] for node in graph.node if node.name and node.output}
+    known |= {str(name): name for node in graph.node for name in node.output if name}
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = "".join(f". Did you mean {quoted(each)}?" for each in close)
+            raise InputError(f"it computes no tensor and has no node named {quoted(name)}{hint}")
+    tensors = tuple(known[name] for name in names)
+    if repeated := [name for name in tensors if tensors.count(name) > 1]:
+        raise InputError(f"the outputs name the tensor {quoted(repeated[0])} twice")
+    return tensors
 
 
 def _opset(proto: onnx.ModelProto) -> int:

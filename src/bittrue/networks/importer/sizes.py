@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bittrue.errors import InputError
 from bittrue.networks.importer import walk
-from bittrue.networks.importer.model_file import Model, quoted
+from bittrue.networks.importer.model_file import Model, Refusal, quoted
 from bittrue.networks.importer.walk import Imported
 
 
@@ -22,7 +22,7 @@ def imported_at(model: Model, name: str, size: int | None) -> Imported:
         try:
             imported = walk.read(replace(model, dims=dims), name)
         except InputError as error:
-            errors.append(str(error))
+            errors.append(error)
         else:
             if imported.network.input.shape[1:] == (size, size):
                 return imported
@@ -31,7 +31,8 @@ def imported_at(model: Model, name: str, size: int | None) -> Imported:
     if all(model.dims):
         # What is wrong at its own size too is not the fault of the new one.
         walk.read(model, name)
-    raise InputError(f"it cannot take an input of {size}×{size}: {errors[0]}")
+    nodes = errors[0].nodes if isinstance(errors[0], Refusal) else ()
+    raise Refusal(f"it cannot take an input of {size}×{size}: {errors[0]}", nodes)
 
 
 def _candidates(dims: tuple[int, ...], size: int) -> list[tuple[int, ...]]:

@@ -10,9 +10,17 @@ import numpy as np
 from bittrue.errors import InputError
 
 # Importing a module of readers registers them.
-from bittrue.networks.importer import activations, affine, constants, joins, layers, layout  # noqa: F401
+from bittrue.networks.importer import (  # noqa: F401
+    activations,
+    affine,
+    constants,
+    copies,
+    joins,
+    layers,
+    layout,
+)
 from bittrue.networks.importer.builder import Builder
-from bittrue.networks.importer.model_file import Model, Node, quoted
+from bittrue.networks.importer.model_file import Model, Node, Refusal, quoted
 from bittrue.networks.importer.operators import OPERATORS, Step
 from bittrue.networks.importer.tensor import Operand, Origin, Padding, Tensor, channels_last
 from bittrue.networks.network import INPUT, Network
@@ -69,20 +77,23 @@ def _check_operators(model: Model) -> None:
     """Name all the unsupported operators at once, so that a user need not find them one by one."""
     computed = {model.input}
     first: dict[str, Node] = {}
+    refused = []
     for node in model.nodes:
         is_computed = not computed.isdisjoint(node.inputs)
         if is_computed and node.op != "Shape":
             computed.update(filter(None, node.outputs))
         if node.op not in (OPERATORS if is_computed else constants.FOLDED):
             first.setdefault(node.op, node)
+            refused.append(node)
     if first:
         listed = ", ".join(map(str, list(first.values())[:_LISTED_OPERATORS]))
         more = len(first) - _LISTED_OPERATORS
         is_quantised = any("Quantize" in op or "QLinear" in op for op in first)
-        raise InputError(
+        raise Refusal(
             f"unsupported operator{'s' * (len(first) > 1)} at {listed}"
             + (f" and {more} more. " if more > 0 else ". ")
-            + ("Export the float network." if is_quantised else "See docs/onnx.md for the list.")
+            + ("Export the float network." if is_quantised else "See docs/onnx.md for the list."),
+            refused,
         )
 
 
