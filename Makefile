@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 ARGS ?=
-BUILT_IN := fast fast-sad fast-sad8 pointwise ternary ternary-conv ternary-maxpool ternary-avgpool ternary-fc
+BUILT_IN := conv fast fast-sad fast-sad8 pointwise ternary ternary-conv ternary-maxpool ternary-avgpool ternary-fc
 
 .PHONY: sim fuzz vectors test lint rtl bench nightly clean
 

@@ -7,10 +7,15 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import partial
 from importlib import resources
 from pathlib import Path
 
+import numpy as np
 import psutil
+
+import bittrue
+from bittrue.testbenches.benches import conv
 
 _SAMPLE_SECONDS = 0.05
 
@@ -25,6 +30,7 @@ class Workload:
 
 WORKLOADS = {
     "efficientnet-b0": Workload(("--engine", "pointwise"), 6_830_000, 1e9, 60),
+    "yolov7-tiny": Workload(("--engine", "conv"), 119_000_000, 2e9),
 }
 
 
@@ -66,9 +72,29 @@ def measure(model: str, work: Workload) -> bool:
     return in_time and peak < work.most_bytes
 
 
+def long_call() -> bool:
+    """One call on the same data, with its commands repeated: only the cycles grow."""
+    call, peaks = conv.chain((32, 20, 20), ("conv", conv.same(3), 32)), []
+    with bittrue.simulate(conv.export(), timing="random", max_cycles=1 << 40) as dut:
+        dut.call(**call)
+        for repeats in (20, 200):
+            longer = {"program": np.tile(call["program"], repeats), "commands": repeats}
+            cycles = dut.call(**{**call, **longer}).cycles
+            (simulator,) = psutil.Process().children()
+            status = Path(f"/proc/{simulator.pid}/status").read_text()
+            peaks.append(1024 * int(status.partition("VmHWM:")[2].split()[0]))
+            print(
+                f"{cycles:>11,} cycles in one call: the simulator peaks at {peaks[-1] / 1e6:.1f} MB"
+            )
+    return peaks[1] < 1.02 * peaks[0]
+
+
+BENCHMARKS = {name: partial(measure, name, work) for name, work in WORKLOADS.items()}
+BENCHMARKS["long-call"] = partial(long_call)
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=WORKLOADS)
+    parser.add_argument("--only", choices=BENCHMARKS)
     only = parser.parse_args().only
-    met = [measure(name, work) for name, work in WORKLOADS.items() if only in (None, name)]
+    met = [benchmark() for name, benchmark in BENCHMARKS.items() if only in (None, name)]
     sys.exit(0 if all(met) else "A target was missed.")

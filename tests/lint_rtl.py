@@ -19,7 +19,8 @@ for profile, score_bits, read_bits in (("opencv", 8, 64), ("sad", 12, 128), ("sa
     settings = (f"-GSCORE_BITS={score_bits}", f"-GREAD_BITS={read_bits}")
     lint("fast", [*shell, core], "-Wall", "-Irtl", *settings)
 
-lint("pointwise", [*shell, *ROOT.glob("rtl/exported/pointwise_*")], "-Wall", "-Irtl")
+for top in ("pointwise", "conv"):
+    lint(top, [*shell, *ROOT.glob(f"rtl/exported/{top}_*")], "-Wall", "-Irtl")
 
 # The ternary tops come from a hand-written template.
 for name, design in ternary.designs().items():

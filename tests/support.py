@@ -23,6 +23,8 @@ PUPPET, PIXELS, REGISTERS, HANDSHAKES, ADDER = (
     DEVICES / name for name in ("puppet", "pixels", "registers", "handshakes", "adder")
 )
 needs_xls = pytest.mark.skipif(not importlib.util.find_spec("xls"), reason="XLS has no wheel here")
+IS_NIGHTLY = os.environ.get("HYPOTHESIS_PROFILE") == "nightly"
+nightly = pytest.mark.skipif(not IS_NIGHTLY, reason="a long run, for `make nightly`")
 
 
 def edited(tmp_path, export, *edits):

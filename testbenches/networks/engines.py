@@ -9,14 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.errors import InputError
+from bittrue.hls.conv import DEFAULT_LANES, Capacity
 from bittrue.networks import datasets, files, quantizer
+from bittrue.networks.engine.planner import POLICIES
 from bittrue.networks.models import Model
 from bittrue.networks.network import Layer, Network
 from bittrue.testbenches.networks import pointwise_host
+from bittrue.testbenches.networks.conv_host import ConvHost
 from bittrue.testbenches.networks.link import Engine
 
 #: Each engine's schedules. Ours comes last.
-SCHEDULES: Mapping[str, Sequence[str]] = {"pointwise": tuple(pointwise_host.SCHEDULES)}
+SCHEDULES: Mapping[str, Sequence[str]] = {
+    "pointwise": tuple(pointwise_host.SCHEDULES),
+    "conv": POLICIES,
+}
 
 
 @dataclass(frozen=True)
@@ -27,16 +33,27 @@ class Prepared:
     real: NDArray[np.float32]
 
 
-def check_choice(engine: str, schedule: str) -> None:
+def check_choice(engine: str, schedule: str, lanes: int = DEFAULT_LANES) -> None:
     if engine not in SCHEDULES:
         raise InputError(f"unknown engine {engine!r}; choose {' or '.join(SCHEDULES)}")
     if schedule not in SCHEDULES[engine]:
         known = ", ".join(SCHEDULES[engine])
         raise InputError(f"unknown schedule {schedule!r}; the {engine} engine has {known}")
+    if engine != "conv" and lanes != DEFAULT_LANES:
+        raise InputError(f"the {engine} engine has {DEFAULT_LANES} lanes; --lanes is for conv")
+    Capacity(lanes)
 
 
-def make(engine: str, schedule: str, network: Network, layers: Sequence[Layer]) -> Engine:
-    check_choice(engine, schedule)
+def make(
+    engine: str,
+    schedule: str,
+    network: Network,
+    layers: Sequence[Layer],
+    lanes: int = DEFAULT_LANES,
+) -> Engine:
+    check_choice(engine, schedule, lanes)
+    if engine == "conv":
+        return ConvHost(network, layers, schedule, Capacity(lanes))
     return pointwise_host.PointwiseHost(network, pointwise_host.SCHEDULES[schedule])
 
 

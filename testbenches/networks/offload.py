@@ -23,7 +23,7 @@ from bittrue.vectors.timing import IDEAL, Timing
 
 # Past these shares of its values, a layer's output tests little of the arithmetic.
 _MOST_ZEROS, _MOST_SATURATED = 0.9, 0.25
-_SMALLEST_JUDGED = 8
+_SMALLEST_JUDGED = 16
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def offload(
     Their inputs from outside the range come from the golden model. `x` and `floats` have a batch
     of one.
     """
-    if not any(map(engine.takes, layers)):
+    if not any(engine.takes(layer) and layer.op != "concat" for layer in layers):
         raise InputError(f"none of these layers is one that the {engine.bench.name} engine runs")
     golden = {name: tensor[0] for name, tensor in inference.activations(network, x).items()}
     made = {layer.name for layer in layers}
@@ -101,30 +101,25 @@ def offload(
     runs = []
     with Runner(engine.bench, settings.backend) as runner:
         for layer in layers:
+            calls_made = len(cases)
             if not engine.takes(layer):
                 inputs = {name: engine.fetch(name)[None] for name in layer.inputs}
                 tensors[layer.name] = inference.apply(layer, inputs)[0]
                 engine.give(layer.name, tensors[layer.name])
             elif (y := _on_device(layer, engine, runner, settings, cases)) is not None:
-                tensors[layer.name] = y
-                runs.append(_measured(network, layer, engine, cases[-1], y, floats.get(layer.name)))
+                tensors[layer.name], real = y, floats.get(layer.name)
+                if len(cases) > calls_made:  # A concatenation needs no call.
+                    runs.append(_measured(network, layer, engine, cases[-1], y, real))
             if cases and not cases[-1].failure:
                 cases[-1] = _compared(cases[-1], layer.name, tensors[layer.name], golden)
             if cases and cases[-1].failure:
                 break
         else:
-            for name in results_of(network, layers):
+            for name in network.results_of(layers):
                 cases[-1] = _compared(cases[-1], name, engine.fetch(name), golden)
     return Inference(
         BenchReport(engine.bench.name, tuple(cases)), tuple(runs), tensors, engine.copies
     )
-
-
-def results_of(network: Network, layers: Sequence[Layer]) -> list[str]:
-    """Return the tensors that a range of layers makes for the rest of the network, or its user."""
-    inside = {layer.name for layer in layers}
-    later = (name for layer in network.layers if layer.name not in inside for name in layer.inputs)
-    return [name for name in dict.fromkeys([*network.outputs, *later]) if name in inside]
 
 
 def _on_device(
@@ -201,6 +196,7 @@ def relative_error(y: NDArray[Any], scale: float, real: NDArray[Any]) -> float:
 def _weakness(y: NDArray[Any], zeros: float, saturated: float) -> str | None:
     if zeros > _MOST_ZEROS:
         return f"{zeros:.0%} of its output is zero"
+    # Calibration puts the largest value at the limit, which in a tiny output is a large share.
     if y.size >= _SMALLEST_JUDGED and saturated > _MOST_SATURATED:
         return f"{saturated:.0%} of its output is saturated"
     if y.size >= _SMALLEST_JUDGED and y.min() == y.max():

@@ -1,14 +1,21 @@
 """`bittrue run net` and `bittrue schedules`, as a user runs them."""
 
 import json
+import re
+import subprocess
+import sys
+from importlib import resources
 
 import fake_board
 import numpy as np
 import pytest
 from onnx_support import conv, normal, op, save
-from support import cli, edited
+from support import ROOT, cli, edited, nightly
 
+from bittrue.golden import conv as golden_conv
 from bittrue.golden import pointwise as golden
+from bittrue.golden.conv import Window
+from bittrue.networks.engine import planner
 from bittrue.networks.models import load_model
 from bittrue.testbenches.benches import pointwise
 from bittrue.testbenches.networks import engines, pointwise_host
@@ -132,3 +139,133 @@ def test_bad_input_is_named(tmp_path, camera_path, arguments, words):
     assert words in cli(
         "run", "net", *arguments.split(), "--input", camera_path, cwd=tmp_path, status=2
     )
+
+
+# ---- The conv engine ----
+
+
+def yolo(tmp_path, camera_path, *options):
+    output, report = run_net(tmp_path, "yolov7-tiny", "--input", camera_path, *options)
+    assert report["passed"] and "yolov7-tiny is untrained" in output
+    return report
+
+
+def test_yolo_needs_no_host_copies_and_each_policy_copies_what_it_planned(tmp_path, camera_path):
+    cli("schedules", "yolov7-tiny", "--size", 32, "--json", "plan.json", cwd=tmp_path)
+    for policy, plan in json.loads((tmp_path / "plan.json").read_text())["schedules"].items():
+        size = (
+            "--size",
+            32,
+            "--schedule",
+            policy,
+            "--timing",
+            "random" if policy == "ours" else "ideal",
+        )
+        report = yolo(tmp_path, camera_path, *size)
+        copied = report["host"]["bytes"]
+        assert (copied["inputs"], copied["outputs"]) == (plan["written_bytes"], plan["read_bytes"])
+    assert (copied["inputs"], copied["outputs"]) == (3 * 32 * 32, 255 * (4 * 4 + 2 * 2 + 1))
+    assert 6_211_552 < copied["weights"] < 1.03 * 6_211_552
+    ops = [layer["op"] for layer in report["layers"]]
+    assert (ops.count("conv"), ops.count("maxpool"), ops.count("resize")) == (58, 6, 2)
+    assert not report["warnings"]
+    assert max(max(layer["zeros"], layer["saturated"]) for layer in report["layers"]) < 0.5
+
+
+def test_the_policies_at_full_size(tmp_path):
+    output = cli("schedules", "yolov7-tiny", "--json", "r.json", cwd=tmp_path)
+    copy, paper, ours = json.loads((tmp_path / "r.json").read_text())["schedules"].values()
+    assert (ours["written_bytes"], ours["read_bytes"]) == (
+        3 * 640**2,
+        255 * (80**2 + 40**2 + 20**2),
+    )
+    assert copy["read_bytes"] > paper["read_bytes"] > 5 * ours["read_bytes"]
+    assert (copy["reused_layers"], ours["reused_layers"]) == (0, 63)
+    assert "In the paper 1 layer qualified" in output
+
+
+def test_a_range_of_yolo_runs_alone_and_replays_from_its_export(tmp_path, camera_path):
+    options = ("--size", 32, "--layers", "conv4:pool1", "--export", "set", "--dump", "d")
+    report = yolo(tmp_path, camera_path, *options)
+    assert [layer["name"] for layer in report["layers"]] == [
+        *(f"conv{k}" for k in range(4, 8)),
+        "pool1",
+    ]
+    assert "PASS" in cli("replay", "set", cwd=tmp_path)
+    saved = np.load(tmp_path / "d" / "2_conv5.npz")
+    requant = golden.Requant(saved["multiplier"], saved["negative_multiplier"], saved["shift"])
+    window = Window(*(tuple(saved[key].tolist()) for key in ("kernel", "stride", "padding")))
+    wanted = golden_conv.conv(saved["input"], saved["weights"], saved["bias"], requant, window)
+    np.testing.assert_array_equal(saved["output"], wanted, strict=True)
+
+
+@pytest.mark.parametrize("policy", ["copy", "paper", "ours"])
+def test_a_tensor_in_two_concatenations_and_layers_on_the_host(tmp_path, camera_path, policy):
+    chain = [
+        conv(4, 3, pads=[1] * 4),
+        op("Concat", ..., "x", ..., axis=1),
+        op("Conv", normal(11, 1, 3, 3), group=11, pads=[1] * 4),
+        op("Concat", "t0", ..., "t1", axis=1),
+        conv(4, 26, 1),
+        op("Add", ..., "t0"),
+        op("MaxPool", kernel_shape=[2, 2]),
+    ]
+    model = save(tmp_path, *chain, **SMALL)
+    output, report = run_net(tmp_path, model, "--input", camera_path, "--schedule", policy)
+    assert report["outputs"]["pool1"]["error"] < 0.2
+    assert "1 convolutions run on the host, from conv2 on" in output
+
+
+def test_a_planner_that_overwrites_a_live_tensor_is_caught(tmp_path, monkeypatch):
+    model = save(
+        tmp_path,
+        conv(3, 3, 1),
+        conv(3, 3, 1),
+        op("Add", ..., "x"),
+        conv(3, 3, 1),
+        op("Concat", ..., "t0", axis=1),
+        conv(2, 6, 1),
+        **SMALL,
+    )
+    prepared, allocate = engines.prepare(load_model(str(model)), None), planner._allocate
+
+    def short_lived(blocks):
+        for block in blocks:
+            block.last = block.first + 1
+        return allocate(blocks)
+
+    monkeypatch.setattr(planner, "_allocate", short_lived)
+    network = prepared.network
+    engine = engines.make("conv", "ours", network, network.layers)
+    report = offload(network, network.layers, prepared.x, engine, Settings(), {}).report
+    assert "The host's schedule is at fault" in report.cases[-1].failure.message
+
+
+@nightly
+def test_yolo_at_640_is_exact_at_90_percent_of_the_lanes(tmp_path, camera_path):
+    report = yolo(tmp_path, camera_path)
+    assert report["macs"] == 6_850_355_200
+    assert report["cycles"] <= 119_000_000
+    assert not report["warnings"]
+
+
+def resnet(*arguments):
+    script = ROOT / "examples" / "resnet18" / "classify.py"
+    done = subprocess.run(
+        [sys.executable, script, *map(str, arguments)], capture_output=True, text=True
+    )
+    if "cannot download" in done.stderr:
+        pytest.skip("the model hub cannot be reached")
+    assert done.returncode == 0, done.stdout + done.stderr
+    return re.findall(r"class (\d+) \(float: (\d+)\); 20 convolutions exact", done.stdout)
+
+
+def test_the_trained_resnet_sees_a_cat():
+    ((found, real),) = resnet(resources.files("skimage.data") / "chelsea.png", "--size", 96)
+    assert {int(found), int(real)} <= set(range(281, 286))  # ImageNet's domestic cats
+
+
+@nightly
+def test_the_trained_resnet_keeps_the_float_class_on_four_of_five_photographs():
+    classes = resnet()
+    assert len(classes) == 5 and sum(found == real for found, real in classes) >= 4

@@ -2,12 +2,11 @@
 
 import dataclasses
 import json
-import os
 import runpy
 
 import numpy as np
 import pytest
-from support import ROOT, cli, edited, needs_xls
+from support import IS_NIGHTLY, ROOT, cli, edited, needs_xls
 
 import bittrue
 from bittrue.golden.ternary import Window, accumulator_bits
@@ -98,7 +97,7 @@ def random_design(seed):
 
 
 @needs_xls
-@pytest.mark.parametrize("seed", range(40 if os.environ.get("HYPOTHESIS_PROFILE") else 4))
+@pytest.mark.parametrize("seed", range(40 if IS_NIGHTLY else 4))
 def test_any_chain_is_exact_and_takes_the_predicted_cycles(seed):
     design = random_design(seed)
     has_weights = any(stage.engine.has_weights for stage in design.stages)

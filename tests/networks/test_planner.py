@@ -17,7 +17,9 @@ from bittrue.networks.network import INPUT, Input, Layer, Network
 def conv(name, source, shape, outputs):
     ones = np.ones(outputs, int)
     weights, requant = np.ones((outputs, shape[0], 1, 1), np.int8), Requant(ones, ones, ones)
-    return Layer(name, "conv", (source,), (outputs, *shape[1:]), Window(), weights, ones, 1, requant)
+    return Layer(
+        name, "conv", (source,), (outputs, *shape[1:]), Window(), weights, ones, 1, requant
+    )
 
 
 @st.composite
@@ -29,7 +31,10 @@ def graphs(draw):
         first = draw(st.sampled_from(list(shapes)[::-1]))
         channels, height, width = shape = shapes[first]
         alike = [other for other in shapes if shapes[other][1:] == shape[1:]]
-        inputs = [first, *draw(st.lists(st.sampled_from(alike), max_size=3 * (op in ("concat", "add"))))]
+        inputs = [
+            first,
+            *draw(st.lists(st.sampled_from(alike), max_size=3 * (op in ("concat", "add")))),
+        ]
         if op == "concat":
             shape = (sum(shapes[each][0] for each in inputs), height, width)
         elif op == "resize" and height < 8:

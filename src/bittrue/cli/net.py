@@ -1,20 +1,23 @@
 """`bittrue run net` and `bittrue schedules`."""
 
 import dataclasses
+import json as json_module
 import logging
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
+from bittrue._files import write_atomically
 from bittrue.cli import common
 from bittrue.networks import models
+from bittrue.networks.engine import planner
 from bittrue.reports import network_view, schedules_view, terminal
 from bittrue.testbenches.board.exporter import vector_set
 from bittrue.testbenches.networks import engines
 from bittrue.testbenches.networks.dump import write_dump
-from bittrue.testbenches.networks.offload import Settings, offload, relative_error, results_of
+from bittrue.testbenches.networks.offload import Settings, offload, relative_error
 from bittrue.testbenches.report import Report
 from bittrue.testbenches.simulator import Backend
 from bittrue.vectors.board import write_set
@@ -23,14 +26,22 @@ from bittrue.vectors.timing import as_timing
 
 _log = logging.getLogger(__name__)
 
-_PAPERS_NETWORK, _PAPERS_SHAPE = "efficientnet-b0", (3, 224, 224)
+_POINTWISE_PAPER, _POINTWISE_SHAPE, _CONV_PAPER = "efficientnet-b0", (3, 224, 224), "yolov7-tiny"
 _DMA_LENGTH_BITS = 26
 
 ModelName = Annotated[
     str, typer.Argument(metavar="MODEL", help=f"An ONNX file, or {' or '.join(models.BUILT_IN)}.")
 ]
 EngineName = Annotated[
-    str, typer.Option("--engine", metavar="NAME", help=f"{' or '.join(engines.SCHEDULES)}.")
+    str | None,
+    typer.Option(
+        "--engine",
+        metavar="NAME",
+        help=f"pointwise or conv. Default: conv, but pointwise for {_POINTWISE_PAPER}.",
+    ),
+]
+Outputs = Annotated[
+    str | None, typer.Option(metavar="NAME,NAME", help="Cut the model at these tensors or nodes.")
 ]
 Size = Annotated[
     int | None, typer.Option(min=1, help="The input's height and width. Default: the model's.")
@@ -42,14 +53,16 @@ def net(
     image: Annotated[
         Path, typer.Option("--input", metavar="IMAGE", help="It also calibrates the model.")
     ],
-    engine_name: EngineName = "pointwise",
+    engine_name: EngineName = None,
     schedule: Annotated[str, typer.Option(metavar="NAME", help="The host's schedule.")] = "ours",
+    lanes: Annotated[int, typer.Option(help="Of the conv engine: 16, 32, 64 or 128.")] = 64,
     size: Size = None,
     mean: common.Mean = None,
     std: common.Std = None,
     layers: Annotated[
         str | None, typer.Option(metavar="FIRST:LAST", help="Run only these layers.")
     ] = None,
+    outputs: Outputs = None,
     timing: common.TimingName = "ideal",
     seed: common.Seed = 0,
     bus_models: common.BusModels = "native",
@@ -67,16 +80,17 @@ def net(
     views, cases = common.Views(json, junit), list[Case]()
     backend, keep = Backend(bus_models, simulator), cases.append if export else Settings.on_case
     settings = Settings(as_timing(timing), seed, backend, on_case=keep)
-    engines.check_choice(engine_name, schedule)
+    engine_name = _engine_for(model, engine_name)
+    engines.check_choice(engine_name, schedule, lanes)
     inside = (folder and folder / "layer.npz" for folder in (dump, export))
     common.check_outputs([Path(model), image], json, junit, *inside)
     normalisation = {"mean": common.numbers("--mean", mean), "std": common.numbers("--std", std)}
     with common.progress():
-        loaded = _load(model, size)
+        loaded = _load(model, size, outputs)
         prepared = engines.prepare(loaded, image, **normalisation)
         network, floats = prepared.network, loaded.reference(prepared.real)
         chosen = engines.layer_range(network, layers)
-        engine = engines.make(engine_name, schedule, network, chosen)
+        engine = engines.make(engine_name, schedule, network, chosen, lanes)
         inference = offload(network, chosen, prepared.x, engine, settings, floats)
         if dump:
             write_dump(dump, network, inference)
@@ -86,7 +100,7 @@ def net(
     totals |= {"untrained": loaded.untrained, "outputs": {}}
     console = terminal.make_console()
     network_view.show(console, inference, totals)
-    for name in results_of(network, chosen):
+    for name in network.results_of(chosen):
         if name in inference.tensors and name in floats:
             y, real = inference.tensors[name], floats[name][0]
             output: dict[str, Any] = {"error": relative_error(y, network.layer(name).scale, real)}
@@ -100,22 +114,32 @@ def net(
 
 
 def schedules(
-    model: ModelName = _PAPERS_NETWORK,
-    engine_name: EngineName = "pointwise",
+    model: ModelName = _POINTWISE_PAPER,
+    engine_name: EngineName = None,
     size: Size = None,
+    outputs: Outputs = None,
     json: common.JsonFile = None,
 ) -> None:
     """Compare what the host copies under each schedule, beside the paper's figures."""
-    views = common.Views(json)
+    views, engine_name = common.Views(json), _engine_for(model, engine_name)
     engines.check_choice(engine_name, "ours")
     common.check_outputs([Path(model)], json)
-    figures, reports = {}, []
     with common.progress():
-        prepared = engines.prepare(_load(model, size), None)
-        network = prepared.network
-        for name in engines.SCHEDULES[engine_name]:
+        prepared = engines.prepare(_load(model, size, outputs), None)
+    if engine_name == "pointwise":
+        _run_schedules(model, prepared, views)
+    policies = planner.compare_policies(prepared.network)
+    if json:
+        write_atomically(json, json_module.dumps({"schedules": policies}, indent=1) + "\n")
+    schedules_view.show_policies(terminal.make_console(), policies, model == _CONV_PAPER)
+
+
+def _run_schedules(model: str, prepared: engines.Prepared, views: common.Views) -> NoReturn:
+    network, figures, reports = prepared.network, {}, []
+    with common.progress():
+        for name in engines.SCHEDULES["pointwise"]:
             _log.info("Running the schedule %s", name)
-            engine = engines.make(engine_name, name, network, network.layers)
+            engine = engines.make("pointwise", name, network, network.layers)
             inference = offload(network, network.layers, prepared.x, engine, Settings(), {})
             reports.append(dataclasses.replace(inference.report, name=name))
             totals = network_view.figures(inference, engine.lanes)
@@ -125,14 +149,18 @@ def schedules(
     report, console = Report(tuple(reports)), terminal.make_console()
     if report.passed:
         schedules_view.show_pointwise(console, figures)
-    if report.passed and model == _PAPERS_NETWORK and network.input.shape == _PAPERS_SHAPE:
+    if report.passed and model == _POINTWISE_PAPER and network.input.shape == _POINTWISE_SHAPE:
         lone = (run.input_shape for run in inference.layers if run.input_shape[1:] == (1, 1))
         schedules_view.show_paper_table(console, figures, sum(map(math.prod, lone)))
     views.finish(report, cases=False, bandwidth=False, schedules=figures)
 
 
-def _load(model: str, size: int | None) -> models.Model:
-    loaded = models.load_model(model, size)
+def _engine_for(model: str, stated: str | None) -> str:
+    return stated or ("pointwise" if model == _POINTWISE_PAPER else "conv")
+
+
+def _load(model: str, size: int | None, outputs: str | None) -> models.Model:
+    loaded = models.load_model(model, size, outputs.split(",") if outputs else None)
     if loaded.untrained:
         _log.warning("%s is untrained: its weights are seeded, so its answers mean nothing", model)
     return loaded

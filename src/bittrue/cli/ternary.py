@@ -155,7 +155,7 @@ def _design(network: str, preset: str, budget: int | None, widths: list[str] | N
     return choose(loaded, preset, budget, parse_widths(widths or ()))
 
 
-def _csv(names: Sequence[str], classes: Sequence[int], scores: NDArray[np.int16]) -> str:
+def _csv(names: Sequence[str], classes: Sequence[object], scores: NDArray[np.int16]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["image", "class", *(f"score{k}" for k in range(scores.shape[1]))])

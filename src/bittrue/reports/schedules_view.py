@@ -52,3 +52,22 @@ def show_paper_table(console: Console, schedules: Figures, padded_inputs: int) -
         f"the paper's figure fits {theirs:g}.\n"
         "The paper applies batch norm on the host. Here it is folded in, and counted apart."
     )
+
+
+def show_policies(console: Console, policies: Figures, is_papers_network: bool) -> None:
+    titles = {
+        "written_bytes": "bytes that the host writes",
+        "read_bytes": "bytes that the host reads",
+        "reused_layers": "layers that are reused in place",
+        "buffer_bytes": "peak size of the buffer",
+    }
+    rows = table("Tensors in shared memory, as planned", "", *policies)
+    for key, title in titles.items():
+        rows.add_row(title, *(f"{policy[key]:,}" for policy in policies.values()))
+    console.print(rows, soft_wrap=False)
+    console.print("Each policy also writes the weights and the commands once.")
+    if is_papers_network:
+        console.print(
+            "In the paper 1 layer qualified for reuse. Which layers it splits depends on a "
+            "channel capacity that it does not give."
+        )

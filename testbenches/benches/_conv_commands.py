@@ -1,0 +1,74 @@
+"""What the convolution engine's commands mean, in terms of the golden models."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bittrue.golden import conv as golden
+from bittrue.golden._shapes import Window
+from bittrue.hls import conv as hls
+from bittrue.hls import requant
+from bittrue.hls.ternary import ceil_div
+from bittrue.networks.engine.views import View
+
+
+def interpret(
+    commands: NDArray[Any],
+    parameters: NDArray[np.uint8],
+    memory: NDArray[np.int8],
+    capacity: hls.Capacity,
+) -> None:
+    """Carry out legal commands on `memory`."""
+    kept: Any = 0
+    for command in commands:
+        source = _view(command["source"], command["channels"])
+        target = _view(command["target"], command["out_channels"])
+        x, window, flags = source.of(memory), _window(command, source, target), command["flags"]
+        _, rows, columns = target.shape
+        if flags & hls.POOLS:
+            y = golden.max_pool(x, window)[:, :rows, :columns]
+            target.of(memory)[:] = golden.relu(y) if flags & hls.RELU else y
+            continue
+        block = parameters[command["parameters"] :]
+        scalings, words = np.split(block, [target.shape[0] * requant.WORD_BYTES])
+        weights = _weights(words, (target.shape[0], len(x), *window.kernel), capacity)
+        sums = golden.sums(x, weights, window)[:, :rows, :columns].astype(np.int64)
+        sums += kept if flags & hls.RESUMES else 0
+        if flags & hls.KEEPS:
+            kept = sums
+        else:
+            constants = requant.decode(scalings.reshape(-1, requant.WORD_BYTES))
+            target.of(memory)[:] = golden.requantize(sums, *constants)
+
+
+def _view(fields: Any, channels: int) -> View:
+    offset, pixel_step, row_step, (rows, columns) = fields.tolist()
+    return View(offset, pixel_step, row_step, (int(channels), int(rows), int(columns)))
+
+
+def _window(command: Any, source: View, target: View) -> Window:
+    """The padding after the slice is whatever the last windows need."""
+    kernel, stride, before = (command[key].astype(int) for key in ("kernel", "stride", "padding"))
+    reach = (np.array(target.shape[1:]) - 1) * stride + kernel
+    after = np.maximum(reach - before - source.shape[1:], 0)
+    pairs: Any = (tuple(pair.tolist()) for pair in (kernel, stride, np.r_[before, after]))
+    return Window(*pairs)
+
+
+def _weights(
+    words: NDArray[np.uint8], shape: tuple[int, int, int, int], capacity: hls.Capacity
+) -> NDArray[np.int8]:
+    outputs, channels, rows, columns = shape
+    groups, steps = (
+        ceil_div(outputs, capacity.accumulators),
+        ceil_div(columns * channels, hls.INPUTS),
+    )
+    table = words[: groups * rows * steps * capacity.lanes].view(np.int8)
+    table = table.reshape(groups, rows, steps, capacity.accumulators, hls.INPUTS)
+    runs = table.transpose(0, 3, 1, 2, 4).reshape(-1, rows, steps * hls.INPUTS)
+    return (
+        runs[:outputs, :, : columns * channels]
+        .reshape(outputs, rows, columns, channels)
+        .transpose(0, 3, 1, 2)
+    )
