@@ -1,5 +1,7 @@
 """Small ONNX models for the importer's tests, and ONNX Runtime as the judge of what they mean."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -10,6 +12,13 @@ from onnx.reference import ReferenceEvaluator
 from bittrue.errors import InputError
 from bittrue.networks import inference
 from bittrue.networks.importer import read_onnx
+
+#: The real exports that are in floats, and that need no cut.
+FLOAT_EXPORTS = [
+    path
+    for path in sorted((Path(__file__).parent / "networks" / "models").glob("*.onnx"))
+    if path.stem not in ("torch_detector_script", "torch_int8_script")
+]
 
 
 def normal(*shape):

@@ -38,7 +38,6 @@ CHAINS = {
     "operators at node 'n1' (Erf), node 'n3' (Elu).": (CONV, op("Erf"), op("Erf"), op("Elu")),
     "operator at node 'n0' (com.example.Relu).": (op("Relu", domain="com.example"),),
     "operator at node 'n0' (RandomNormal).": (aside("RandomNormal", shape=[1]), op("Add", "t0")),
-    "(QuantizeLinear). Export the float network.": (op("QuantizeLinear", 0.5),),
     "'n1' (Sub): both its inputs are computed": (PADDED, op("Sub", "x")),
     "'n1' (Add): its inputs of [2, 6, 7] and [2, 4, 5] do not line up": (CONV, op("Add", "x")),
     "'n3' (Mul): its inputs of [2, 6, 7] and [2] do not line up": (

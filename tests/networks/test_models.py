@@ -1,21 +1,30 @@
-"""`load_model`: a user's file at any size, ONNX Runtime's view of it, and EfficientNet-B0."""
+"""`load_model`: a user's file at any size, ONNX Runtime's view of it, and the built-in ones."""
 
 import hashlib
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from onnx_support import FLATTEN, RELU, TO_FIRST, TO_LAST, conv, fc, max_pool, normal, op, save
+from onnx_support import (
+    FLATTEN,
+    FLOAT_EXPORTS,
+    RELU,
+    TO_FIRST,
+    TO_LAST,
+    conv,
+    fc,
+    max_pool,
+    normal,
+    op,
+    save,
+)
 
 from bittrue.errors import InputError, ToolError
 from bittrue.networks import datasets, inference
-from bittrue.networks.builtin import efficientnet
+from bittrue.networks.builtin import efficientnet, yolo
 from bittrue.networks.models import load_model
 from bittrue.networks.quantizer import quantize
-
-MODELS = Path(__file__).parent / "models"
 
 
 def checked_reference(model, tolerance=2e-5):
@@ -32,7 +41,7 @@ def rms(values):
     return np.sqrt(np.mean(np.square(values)))
 
 
-@pytest.mark.parametrize("path", sorted(MODELS.glob("*.onnx")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", FLOAT_EXPORTS, ids=lambda path: path.stem)
 def test_the_reference_of_an_export_matches_each_layer(path):
     model = load_model(str(path))
     assert model.network.outputs[0] in checked_reference(model)
@@ -101,6 +110,7 @@ def test_a_size_that_does_not_fit_is_refused(shape, size, words, tmp_path):
         (("efficientnet",), "not a file or a built-in model. .* one of: efficientnet-b0"),
         (("absent.onnx",), "cannot read absent.onnx"),
         (("efficientnet-b0", 31), "takes a size from 32, not 31"),
+        (("yolov7-tiny", 100), "takes a multiple of 32 as its size, not 100"),
         (("efficientnet-b0", 8192), "more than 33,554,432 values"),
     ],
 )
@@ -155,3 +165,44 @@ def test_efficientnet_is_varied_and_near_the_floats_in_every_layer(size, is_nois
     # The image, and not just the biases, still decides the last convolution.
     head = reference["conv81"]
     assert rms(model.reference(other)["conv81"] - head) > 0.1 * rms(head)
+
+
+def test_yolo_has_the_layers_of_the_paper():
+    model = load_model("yolov7-tiny")
+    network, source = model.network, model.network.input
+    assert (model.untrained, source.shape, source.mean, source.std) == (
+        True,
+        (3, 640, 640),
+        (0,),
+        (1,),
+    )
+    layers = [layer for layer in network.layers if layer.op == "conv"]
+    weights = np.array([layer.weights.size for layer in layers])
+    pixels = np.array([layer.shape[1] * layer.shape[2] for layer in layers])
+    assert (len(layers), weights.sum(), weights @ pixels) == (58, 6_211_552, 6_850_355_200)
+    assert [layer.slope for layer in layers] == pytest.approx([0.1] * 55 + [1] * 3)
+    assert [network.shape_of(name) for name in network.outputs] == [
+        (255, n, n) for n in (80, 40, 20)
+    ]
+    content = b"".join(tensor.raw_data for tensor in yolo.build(32).graph.initializer)
+    assert hashlib.sha256(content).hexdigest()[:16] == "97c0a19f4e57ebbc"
+
+
+@pytest.mark.parametrize(("size", "spread"), [(32, 4), (160, 8)])
+def test_yolo_is_varied_and_near_the_floats_in_every_layer(size, spread, camera):
+    model = load_model("yolov7-tiny", size)
+    source = model.network.input
+    x = datasets.normalise(datasets.fit(camera, source.shape)[None], source)
+    network = quantize(model.network, x, 8, int8_convs=True)
+    tensors = inference.activations(network, datasets.to_int8(x, network.input))
+    reference = model.reference(x)
+    for layer in network.layers:
+        y, exact = tensors[layer.name].astype(float), reference[layer.name]
+        assert y.std() > spread, layer.name
+        assert np.mean(y == 0) < 0.25, layer.name
+        assert np.mean(np.abs(y) >= 127) < 0.01, layer.name
+        assert rms(y * layer.scale - exact) < 0.06 * rms(exact), layer.name
+    # The image, and not just the biases, still decides each output.
+    other = model.reference(1 - x)
+    for name in network.outputs:
+        assert rms(other[name] - reference[name]) > 0.03 * rms(reference[name])

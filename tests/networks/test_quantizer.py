@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from onnx_support import FLOAT_EXPORTS
 from support import ROOT
 
 from bittrue import InputError
@@ -88,7 +89,7 @@ def test_the_float_evaluator_equals_onnx_runtime(name):
     assert any(np.allclose(y, theirs, atol=1e-5) for y in (ours, softmax, np.log(softmax)))
 
 
-@pytest.mark.parametrize("path", sorted(MODELS.glob("*.onnx")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", FLOAT_EXPORTS, ids=lambda path: path.stem)
 def test_exported_models_are_followed_closely_at_8_bits(path):
     network = read_onnx(path)
     x, unseen = np.split(normal(400, *network.input.shape), 2)

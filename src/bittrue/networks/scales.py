@@ -19,6 +19,8 @@ from bittrue.networks import inference
 from bittrue.networks.network import COPIES, INPUT, POOLS, Layer, Network
 
 _LISTED_NAMES = 4
+# Scales in a file are float32.
+_ROUNDING = 1e-6
 _log = logging.getLogger(__name__)
 
 _Ranges = Mapping[str, tuple[float, float]]
@@ -56,10 +58,10 @@ def settle(
     }
     if lopsided := [name for name, (low, high) in ranges.items() if low / -128 != high / 127]:
         _log.warning(
-            "The model's ranges are not symmetric int8 at %s. Each becomes the symmetric range that "
-            "covers it, which has coarser steps.", listed(lopsided),
+            "The model's ranges are not symmetric int8 at %s. Each becomes the symmetric range "
+            "that covers it, which has coarser steps.", listed(lopsided),
         )  # fmt: skip
-    if shared := [name for name in own if scales[name] > own[name]]:
+    if shared := [name for name in own if scales[name] > own[name] * (1 + _ROUNDING)]:
         _log.warning(
             "A concatenation or a pool keeps one scale, so the model's own gives way to a larger "
             "one at %s.", listed(shared),
@@ -80,10 +82,12 @@ def listed(names: list[str]) -> str:
 
 def _needs(network: Network, x: NDArray[np.float32], own: Mapping[str, float]) -> dict[str, float]:
     """Return the least scale of each tensor, or 0 if those that share its scale decide."""
-    # Saturation commutes with copies and maxima, so a range after them serves before them too.
+    # Saturation commutes with repeats and maxima, so a range after them serves before them too.
     unknown = set(network.outputs)
     for layer in reversed(network.layers):
-        if layer.op not in (*COPIES, "maxpool") or layer.name in unknown - own.keys():
+        if layer.op not in ("resize", "maxpool") or (
+            layer.name in unknown and layer.name not in own
+        ):
             unknown.update(layer.inputs)
     unknown -= {*own, *(layer.name for layer in network.layers if layer.op in (*COPIES, *POOLS))}
     needs = dict.fromkeys([INPUT, *(layer.name for layer in network.layers)], 0.0) | dict(own)
@@ -103,7 +107,7 @@ def _needs(network: Network, x: NDArray[np.float32], own: Mapping[str, float]) -
 
 def _grouped(network: Network, needs: Mapping[str, float]) -> tuple[Network, dict[str, _Group]]:
     groups = {INPUT: _Group(frozenset([INPUT]), needs[INPUT])}
-    free_names = (name for n in itertools.count(1) if (name := f"rescale{n}") not in needs)
+    free_names = (f"rescale{n}" for n in itertools.count(1) if f"rescale{n}" not in needs)
     layers = []
     for layer in network.layers:
         limit = layer.ceiling / 127

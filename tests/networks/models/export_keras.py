@@ -53,6 +53,15 @@ def mobile():
     return [keras.Model(image, layers.Dense(3)(layers.GlobalAveragePooling2D()(x)))]
 
 
+def neck():
+    image = keras.Input((12, 14, 3))
+    x = layers.LeakyReLU(0.1)(layers.Conv2D(4, 3, padding="same")(image))
+    y = layers.LeakyReLU(0.1)(layers.Conv2D(3, 1)(layers.MaxPooling2D(2)(x)))
+    x = layers.Conv2D(4, 1)(layers.concatenate([layers.UpSampling2D(2)(y), x]))
+    x = layers.Conv2D(2, 3, strides=4)(layers.Resizing(24, 42, interpolation="nearest")(x))
+    return [keras.Model(image, layers.Flatten()(x)), layers.Dense(3)]
+
+
 def mlp():
     return [layers.Flatten(), layers.Dense(5, activation="relu"), layers.Dense(3)]
 
@@ -74,4 +83,5 @@ if __name__ == "__main__":
     export(pooled, (12, 14, 3))
     export(grey, (8, 9))
     export(mobile, (12, 14, 3))
+    export(neck, (12, 14, 3))
     export(mlp, (4, 5, 3))

@@ -5,6 +5,7 @@ from pathlib import Path
 import onnx
 import torch
 from torch import nn
+from torch.ao import quantization
 
 HERE = Path(__file__).parent
 
@@ -74,6 +75,58 @@ class Mobile(nn.Module):
         return self.head(self.gate(x.mean((2, 3)))[:, :, None, None] * x)
 
 
+class Neck(nn.Module):
+    """The joins of a YOLO, with each way to ask for a nearest-neighbour resize."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(
+            nn.Conv2d(3, 4, 3, padding=1, bias=False), nn.BatchNorm2d(4), nn.LeakyReLU(0.1)
+        )
+        self.coarse = nn.Sequential(
+            nn.MaxPool2d(2), nn.Conv2d(4, 3, 1), nn.LeakyReLU(0.1), nn.Upsample(scale_factor=2)
+        )
+        self.mix, self.predict = nn.Conv2d(7, 4, 1), nn.Conv2d(4, 6, 3, stride=4)
+
+    def forward(self, x):
+        x = self.stem(x)
+        x = self.mix(torch.cat([self.coarse(x), x], 1))
+        return self.predict(nn.functional.interpolate(x, size=(24, 42)))
+
+
+class Detector(nn.Module):
+    """Two levels, each of which ends by decoding its boxes in five dimensions."""
+
+    def __init__(self):
+        super().__init__()
+        self.levels = nn.ModuleList(nn.Conv2d(n, 4, 3, 2, 1) for n in (3, 4))
+        self.heads = nn.ModuleList(nn.Conv2d(4, 21, 1) for _ in self.levels)
+
+    def forward(self, x):
+        boxes = []
+        for level, head in zip(self.levels, self.heads, strict=True):
+            x = nn.functional.leaky_relu(level(x), 0.1)
+            y = head(x)
+            y = y.view(y.size(0), 3, 7, *y.shape[2:]).permute(0, 1, 3, 4, 2).sigmoid()
+            centre, size, scores = y.split((2, 2, 3), 4)
+            boxes.append(torch.cat((2 * centre - 0.5, 4 * size**2, scores), 4).flatten(1, 3))
+        return torch.cat(boxes, 1)
+
+
+def int8():
+    """Quantised by PyTorch itself: uint8 activations, and weights with a scale for each channel."""
+    model = nn.Sequential(
+        quantization.QuantStub(), nn.Conv2d(3, 4, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2),
+        nn.Conv2d(4, 4, 3), nn.ReLU(), nn.Flatten(), nn.Linear(80, 3), quantization.DeQuantStub(),
+    )  # fmt: skip
+    model = quantization.fuse_modules(model.eval(), [["1", "2"], ["4", "5"]])
+    model.qconfig = quantization.get_default_qconfig("qnnpack")._replace(
+        weight=quantization.default_per_channel_weight_observer
+    )
+    quantization.prepare(model, inplace=True)(torch.randn(32, 3, 12, 14))
+    return quantization.convert(model)
+
+
 def mlp():
     return nn.Sequential(nn.Linear(7, 40), nn.ReLU(), nn.Linear(40, 3), nn.Softmax(1))
 
@@ -108,4 +161,7 @@ if __name__ == "__main__":
         export("pooled", Pooled, (3, 12, 14), dynamo)
         export("normalised", Normalised, (3, 6, 7), dynamo)
         export("mobile", Mobile, (3, 12, 14), dynamo)
+        export("neck", Neck, (3, 12, 14), dynamo)
         export("mlp", mlp, (7,), dynamo)
+    export("detector", Detector, (3, 16, 16), dynamo=False)
+    export("int8", int8, (3, 12, 14), dynamo=False)

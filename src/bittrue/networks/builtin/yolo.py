@@ -15,7 +15,7 @@ _SLOPE = 0.1
 _PREDICTIONS = 3 * (4 + 1 + 80)
 
 # With less gain the output stops depending on the image. With more, rounding errors grow.
-_GAIN, _BIAS_SPREAD, _BIAS_MEAN = 1.3, 0.2, 0.15
+_GAIN, _BIAS_SPREAD = 1.3, 0.1
 
 
 def build(size: int) -> onnx.ModelProto:
@@ -79,5 +79,5 @@ def _linear(
 ) -> Value:
     spread = _GAIN / (kernel * math.sqrt(x.channels))
     weights = graph.draw((outputs, x.channels, kernel, kernel), spread)
-    bias = graph.draw((outputs,), _BIAS_SPREAD, _BIAS_MEAN)
+    bias = graph.draw((outputs,), _BIAS_SPREAD)
     return graph.conv(name, x, weights, bias, stride=stride)

@@ -1,4 +1,4 @@
-"""Reads a float network from an ONNX file. docs/onnx.md says what is read and what is refused.
+"""Reads an ONNX file as a float network. docs/onnx.md says what is read and what is refused.
 
 `model_file` turns the file into plain nodes, and `walk` hands each to its reader in `layers`,
 `activations`, `joins`, `copies`, `affine`, `layout` or `qdq`. A reader returns a `Tensor`, and adds

@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bittrue.errors import InputError
 from bittrue.networks.importer.model_file import MAX_VALUES, Model, Node, quoted
 from bittrue.networks.importer.tensor import Order, Origin, Tensor, channels_last, unless_sorted
-from bittrue.networks.network import COPIES, INPUT, POOLS, Input, Layer, Network, Shape
+from bittrue.networks.network import COPIES, INPUT, POOLS, Input, Layer, Network, Prior, Shape
 
 #: In the input, or in one layer's output, for one image.
 MAX_ACTIVATIONS = 1 << 25
@@ -29,6 +30,9 @@ class Builder:
         self.batch = model.batch
         self.layers: dict[str, Layer] = {}
         self.origins: dict[str, Origin] = {}
+        #: What a model that was quantised before says, as in `Prior`.
+        self.ranges: dict[str, tuple[float, float]] = {}
+        self.largest_codes: dict[str, NDArray[Any]] = {}
         self._model = model
         self._counts: Counter[str] = Counter()
         self._weights = 0
@@ -66,17 +70,19 @@ class Builder:
             if layer.name in stale or stale.intersection(layer.inputs):
                 stale.add(layer.name)
                 self.origins.pop(layer.name, None)
+                self.ranges.pop(layer.name, None)
 
     def remove(self, name: str) -> Layer:
         """Take back a layer that nothing reads."""
         layer = self.layers.pop(name)
         self.origins.pop(name, None)
+        self.ranges.pop(name, None)
         if name == f"{layer.op}{self._counts[layer.op]}":
             self._counts[layer.op] -= 1
         return layer
 
     def note_origin(self, tensor: str, x: Tensor) -> None:
-        if not (x.affine or x.padding or x.dropped or x.source in self.origins):
+        if not (x.affine or x.padding or x.dropped or x.grid or x.source in self.origins):
             self.origins[x.source] = Origin(tensor, self.shape_of(x), self.order_of(x))
 
     def shape_of(self, x: Tensor) -> Shape:
@@ -116,7 +122,12 @@ class Builder:
 
     def finish(self, name: str, outputs: tuple[str, ...]) -> Network:
         layers = tuple(map(_in_float32, self.layers.values()))
-        return Network(name, Input(self._input_shape or self._guess_input()), layers, outputs)
+        prior = (
+            Prior(self.ranges, self.largest_codes) if self.ranges or self.largest_codes else None
+        )
+        return Network(
+            name, Input(self._input_shape or self._guess_input()), layers, outputs, prior
+        )
 
     def _settle_input(self, shape: Shape, last: bool) -> None:
         self._input_shape, self._input_order = shape, channels_last(shape) if last else None

@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper, shape_inference
 from bittrue.errors import InputError
 from bittrue.networks.importer.model_file import Node, check_size, quoted
 
-#: What exporters use to work out shapes, to fold batch norm, and to make weights ternary. None is
+#: What exporters use to work out shapes, to fold batch norm, and to quantise weights. None is
 #: random, and none costs much more than the size of its inputs and outputs.
 FOLDED = frozenset({
     "Abs", "Add", "And", "Cast", "CastLike", "Ceil", "Clip", "Concat", "Constant",
@@ -21,9 +21,12 @@ FOLDED = frozenset({
     "Or", "Pow", "Range", "Reciprocal", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin",
     "ReduceProd", "ReduceSum", "Reshape", "Round", "Shape", "Sign", "Size", "Slice", "Split",
     "Sqrt", "Squeeze", "Sub", "Tanh", "Transpose", "Unsqueeze", "Where",
+    "DequantizeLinear", "QuantizeLinear",
 })  # fmt: skip
 #: An input that decides the shape of an output is no longer than this.
 _SHAPE_VALUES = 64
+#: The evaluator lacks the earlier forms of these, which mean the same.
+_LEAST_OPSETS = {"DequantizeLinear": 19}
 
 
 def check_schema(node: Node) -> None:
@@ -43,7 +46,8 @@ def fold(node: Node, inputs: Mapping[str, NDArray[Any]], values_so_far: int) -> 
     proto = _without_domain(node)
     try:
         check_size(values_so_far + _output_values(proto, node.opset, inputs))
-        results = ReferenceEvaluator(_graph(proto), opsets={"": node.opset}).run(None, dict(inputs))
+        opset = max(node.opset, _LEAST_OPSETS.get(node.op, 0))
+        results = ReferenceEvaluator(_graph(proto), opsets={"": opset}).run(None, dict(inputs))
         return [np.asarray(result) for result in results]
     except InputError as error:
         raise node.refused(str(error)) from None

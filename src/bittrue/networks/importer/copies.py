@@ -11,7 +11,7 @@ from bittrue.errors import InputError
 from bittrue.networks.importer import affine
 from bittrue.networks.importer.model_file import quoted
 from bittrue.networks.importer.operators import Step, reads
-from bittrue.networks.importer.tensor import Affine, Tensor
+from bittrue.networks.importer.tensor import Affine, Tensor, unless_sorted
 
 _TO_FIRST, _TO_LAST = (2, 0, 1), (1, 2, 0)
 
@@ -98,6 +98,32 @@ def _resize(step: Step) -> Tensor:
         _check_repeats(step, before, after)
     y = replace(y, affine=_waiting(step, [x]))
     return y.transposed(_TO_LAST) if is_last else y
+
+
+@reads("Tile")
+def _tile(step: Step) -> Tensor:
+    """Keras's UpSampling2D tiles a new axis after the rows, and then one after the columns."""
+    x, builder, repeats = step.tensor(), step.builder, step.integers(1) or []
+    tiled = [axis - 1 for axis, count in enumerate(repeats) if count != 1]
+    if len(repeats) == len(x.dims) + 1 and not tiled:
+        return x
+    axis = tiled[0] if len(repeats) == len(x.dims) + 1 and len(tiled) == 1 else 0
+    if axis < 1 or x.dims[axis] != 1 or repeats[axis + 1] < 1:
+        raise step.refused("it is supported only where it repeats each row, or each column")
+    factor, order = repeats[axis + 1], builder.order_of(x)
+    channels, height, width = old = builder.shape_of(x)
+    indices = (np.arange(x.size) if order is None else order).reshape(x.dims)
+    channel, row, column = np.unravel_index(indices, old)
+    is_rows = np.ptp(row, axis=axis - 1).any() if x.dims[axis - 1] > 1 else height == 1
+    shape = (channels, height * factor, width) if is_rows else (channels, height, width * factor)
+    if x.owned and builder.layers[x.source].op == "resize":
+        x = replace(x, source=builder.remove(x.source).inputs[0], owned=x.owned[:-1])
+    y = builder.add(step.node, "resize", x, shape)
+    copy = np.arange(factor).reshape(-1, *[1] * (len(x.dims) - 1 - axis))
+    places = (row * factor + copy, column) if is_rows else (row, column * factor + copy)
+    moved = np.ravel_multi_index((channel, *places), shape)
+    y = replace(y, dims=moved.shape, order=unless_sorted(moved.ravel()))
+    return replace(y, affine=x.affine)
 
 
 def _is_old(step: Step) -> bool:

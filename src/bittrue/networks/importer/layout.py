@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import helper
 
 from bittrue.networks.importer.model_file import FLOAT_TYPES
 from bittrue.networks.importer.operators import Step, reads
 from bittrue.networks.importer.tensor import Padding, Tensor
 
 
-@reads("Identity", after_pad=True, after_softmax=True)
+@reads("Identity", after_pad=True, after_softmax=True, on_integers=True)
 def _identity(step: Step) -> Tensor:
     return step.tensor()
 
@@ -23,14 +24,17 @@ def _dropout(step: Step) -> Tensor:
     return step.tensor()
 
 
-@reads("Cast", "to saturate round_mode", after_pad=True, after_softmax=True)
+@reads("Cast", "to saturate round_mode", after_pad=True, after_softmax=True, on_integers=True)
 def _cast(step: Step) -> Tensor:
-    if step.get("to") not in FLOAT_TYPES:
+    if grid := step.tensor().grid:
+        if step.get("to") != helper.np_dtype_to_tensor_dtype(np.dtype(grid.type)):
+            raise step.refused(f"it casts quantised {grid.type} values to another type")
+    elif step.get("to") not in FLOAT_TYPES:
         raise step.refused("only a cast between floats of 16 bits or more is supported")
     return step.tensor()
 
 
-@reads("Shape", "start end", after_pad=True, after_softmax=True)
+@reads("Shape", "start end", after_pad=True, after_softmax=True, on_integers=True)
 def _shape(step: Step) -> NDArray[np.int64]:
     shape = np.array((step.builder.batch, *step.tensor().padded_dims), np.int64)
     return shape[step.get("start") : step.get("end")]

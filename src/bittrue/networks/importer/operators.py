@@ -82,18 +82,27 @@ class Operator:
     #: Whether it can take a tensor whose padding is still waiting, or one that lacks its softmax.
     after_pad: bool
     after_softmax: bool
+    #: Whether it can stand between a QuantizeLinear and its DequantizeLinear.
+    on_integers: bool
 
 
 OPERATORS: dict[str, Operator] = {}
 
 
 def reads(
-    ops: str, attributes: str = "", *, after_pad: bool = False, after_softmax: bool = False
+    ops: str,
+    attributes: str = "",
+    *,
+    after_pad: bool = False,
+    after_softmax: bool = False,
+    on_integers: bool = False,
 ) -> Callable[[Reader], Reader]:
     """Register a reader. Both strings are names with spaces between them."""
 
     def register(read: Reader) -> Reader:
-        operator = Operator(read, frozenset(attributes.split()), after_pad, after_softmax)
+        operator = Operator(
+            read, frozenset(attributes.split()), after_pad, after_softmax, on_integers
+        )
         OPERATORS.update(dict.fromkeys(ops.split(), operator))
         return read
 

@@ -1,7 +1,7 @@
 """What the importer knows of an ONNX tensor that is computed from the image."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,16 @@ class Padding:
     node: Node
 
 
+@dataclass(frozen=True)
+class Grid:
+    """An integer q of this type stands for (q − zero) × scale."""
+
+    type: str
+    scale: float
+    zero: int
+    node: Node = field(compare=False)
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     """A layer's output, then rearranged, then scaled, then padded. No field has the batch axis.
@@ -64,6 +74,8 @@ class Tensor:
     owned: tuple[str, ...] = ()
     #: A softmax that was left out, so that no layer may follow.
     dropped: Node | None = None
+    #: Between a QuantizeLinear and its DequantizeLinear, the model holds it as integers.
+    grid: Grid | None = None
 
     @property
     def size(self) -> int:

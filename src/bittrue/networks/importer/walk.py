@@ -4,8 +4,10 @@ import logging
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bittrue.errors import InputError
 
@@ -18,6 +20,7 @@ from bittrue.networks.importer import (  # noqa: F401
     joins,
     layers,
     layout,
+    qdq,
 )
 from bittrue.networks.importer.builder import Builder
 from bittrue.networks.importer.model_file import Model, Node, Refusal, quoted
@@ -45,6 +48,7 @@ def read(model: Model, name: str) -> Imported:
     last_reader = {name: node for node in model.nodes for name in node.inputs}
     values: dict[str, Operand] = {"": None, **model.constants}
     values[model.input] = Tensor(INPUT, model.dims)
+    codes: dict[str, NDArray[Any]] = {}
     constant_values = sum(array.size for array in model.constants.values())
     # Readers refuse a result that is not finite, with a better message than NumPy's.
     with np.errstate(all="ignore"):
@@ -52,11 +56,13 @@ def read(model: Model, name: str) -> Imported:
             constants.check_schema(node)
             operands = tuple(_look_up(values, name, node) for name in node.inputs)
             if any(isinstance(operand, Tensor) for operand in operands):
-                result = _read_node(Step(builder, node, operands))
+                step = Step(builder, node, operands)
+                result = _read_node(step)
                 if isinstance(result, Tensor) and readers[node.outputs[0]] > 1:
                     result = replace(result, owned=())
                 if isinstance(result, Tensor) and result.source != INPUT:
                     builder.note_origin(node.outputs[0], result)
+                    qdq.note_weights(step, result, codes)
                 values[node.outputs[0]] = result
             else:
                 named = zip(node.inputs, operands, strict=True)
@@ -64,9 +70,12 @@ def read(model: Model, name: str) -> Imported:
                 results = constants.fold(node, arrays, constant_values)
                 constant_values += sum(array.size for array in results)
                 values.update(zip(node.outputs, results, strict=False))
+                if (found := qdq.constant_codes(node, arrays, codes)) is not None:
+                    codes[node.outputs[0]] = found
             for done in set(node.inputs) - {"", *model.outputs}:
                 if last_reader[done] is node:
                     del values[done]
+                    codes.pop(done, None)
         outputs = tuple(_output(builder, name, values.get(name)) for name in model.outputs)
         network = builder.finish(name, outputs)
     builder.note_origin(model.input, Tensor(INPUT, model.dims))
@@ -88,11 +97,11 @@ def _check_operators(model: Model) -> None:
     if first:
         listed = ", ".join(map(str, list(first.values())[:_LISTED_OPERATORS]))
         more = len(first) - _LISTED_OPERATORS
-        is_quantised = any("Quantize" in op or "QLinear" in op for op in first)
+        is_quantised = any(map(qdq.is_other_form, first))
         raise Refusal(
             f"unsupported operator{'s' * (len(first) > 1)} at {listed}"
             + (f" and {more} more. " if more > 0 else ". ")
-            + ("Export the float network." if is_quantised else "See docs/onnx.md for the list."),
+            + (qdq.ADVICE if is_quantised else "See docs/onnx.md for the list."),
             refused,
         )
 
@@ -114,6 +123,8 @@ def _read_node(step: Step) -> Operand:
             raise _unused(x.padding)
         if isinstance(x, Tensor) and x.dropped and not operator.after_softmax:
             raise x.dropped.refused("it is supported only at the end of the network")
+        if isinstance(x, Tensor) and x.grid and not operator.on_integers:
+            raise step.refused(f"it works on the integers of {x.grid.node}. {qdq.ADVICE}")
     return operator.read(step)
 
 
@@ -126,6 +137,8 @@ def _output(builder: Builder, name: str, x: Operand) -> str:
         raise InputError(f"its output {quoted(name)} does not come from a layer")
     if x.padding:
         raise _unused(x.padding)
+    if x.grid:
+        raise x.grid.node.refused("an output must be in floats, so a DequantizeLinear must follow")
     if x.affine:
         raise affine.stuck(x, "no layer with weights follows")
     if x.order is not None:
