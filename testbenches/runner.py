@@ -9,8 +9,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from bittrue._files import write_atomically
-from bittrue.errors import DeviceError, InputError
+from bittrue.errors import DeviceError, InputError, ToolError
 from bittrue.testbenches.bench import Bench, describe_error
+from bittrue.testbenches.exports.model import Export
+from bittrue.testbenches.fifos import probes, waits
+from bittrue.testbenches.fifos.find import Fifo, find_fifos
+from bittrue.testbenches.fifos.probes import Depths, Usage
 from bittrue.testbenches.messages import CallRequest, Verdict
 from bittrue.testbenches.plan import as_arguments
 from bittrue.testbenches.report import CaseReport, Failure
@@ -62,9 +66,12 @@ def replay_command(bench: Bench, backend: Backend, path: Path) -> str:
 class Runner:
     """Each case gets a new power-up. The process is shared, and replaced if it dies."""
 
-    def __init__(self, bench: Bench, backend: Backend, traces: bool = False) -> None:
+    def __init__(
+        self, bench: Bench, backend: Backend, traces: bool = False, export: Export | None = None
+    ) -> None:
+        """`export` replaces the bench's."""
         self.bench, self._backend = bench, backend
-        self._simulator = Simulator(bench._export, bench._options, backend, traces)
+        self._simulator = Simulator(export or bench._export, bench._options, backend, traces)
 
     def __enter__(self) -> Self:
         return self
@@ -80,6 +87,13 @@ class Runner:
         if failure and waves:
             failure = replace(failure, waves=str(waves))
         return Outcome(case, verdicts, failure)
+
+    def run_probed(self, case: Case, depths: Depths) -> tuple[Outcome, dict[Fifo, Usage]]:
+        """Run a case on an export from `probes.probed`."""
+        self._simulator.files = {probes.DEPTHS_FILE: probes.depths_text(depths)}
+        outcome = self.run(case)
+        text = self._simulator.final_words(probes.USAGE_FILE)
+        return outcome, probes.read_usage(text, list(depths))
 
     def investigate(self, outcome: Outcome, stem: Path, command: str | None = None) -> Outcome:
         """Diagnose a failure, and write its picture and, without a `command`, its case file."""
@@ -98,7 +112,25 @@ class Runner:
             failure = replace(failure, depends_on=causes, passes_from_zero=from_zero)
             call, actual = case.calls[failure.call_index], outcome.verdicts[-1].result.outputs
             failure = explained(self.bench, call, actual, failure, stem)
+        elif failure.kind == "hang":
+            failure = replace(failure, message=failure.message + self._fifo_states(case))
         return replace(outcome, failure=failure)
+
+    def _fifo_states(self, case: Case) -> str:
+        export = self.bench._export
+        if not (depths := {fifo: fifo.depth for fifo in find_fifos(export)}):
+            return ""
+        _log.info("%s: rerunning %s with its FIFOs probed", self.bench.name, case.name)
+        try:
+            with Runner(self.bench, Backend(), export=probes.probed(export, depths)) as probed:
+                again, usage = probed.run_probed(case, depths)
+        except ToolError as error:  # The hang matters more than its explanation.
+            return f"\n(the FIFOs could not be probed: {error})"
+        if not usage or again.failure is None or again.failure.kind != "hang":
+            return ""
+        sizing = shlex.join(["bittrue", "fifos", self.bench._command_name])
+        advice = f"\nTo find depths that cure it: {sizing}" * bool(waits.suspects(usage))
+        return f"\n{waits.describe_deadlock(usage)}{advice}"
 
     def _play(
         self, case: Case, indices: Sequence[int], state_seed: int | None, waves: Path | None = None

@@ -52,6 +52,8 @@ class Simulator:
     def __init__(self, export: Export, options: Options, backend: Backend, traces: bool) -> None:
         self.export, self.backend = export, backend
         self.on_progress: Callable[[int], None] = lambda cycle: None
+        #: Files for the RTL to read when it is next powered up, by name.
+        self.files: dict[str, str] = {}
         self._traces = traces
         self._process: SimulatorProcess | None = None
         self._waves: Path | None = None
@@ -85,6 +87,8 @@ class Simulator:
             self._process = SimulatorProcess(command, self.backend.simulator, top, self._setup)
             self._finalizer = weakref.finalize(self, self._process.close)
         self._process.on_progress = self.on_progress
+        for name, text in self.files.items():
+            (self._process.folder / name).write_text(text)
         self._powered, self._waves = True, waves
         self._deferred = messages.PowerUp(state_seed, _WAVES if waves else None)
         if not is_new and not waves:
@@ -119,6 +123,16 @@ class Simulator:
         finally:
             if not process.alive or not self.backend.is_native:
                 self._end_process()
+
+    def final_words(self, name: str) -> str:
+        """Let the RTL's `final` blocks run, and return what they wrote to a file."""
+        if self._process is None:
+            return ""
+        self._process.ask(messages.PowerDown())
+        path = self._process.folder / name
+        text = path.read_text() if path.exists() else ""
+        path.unlink(missing_ok=True)
+        return text
 
     def close(self) -> None:
         try:

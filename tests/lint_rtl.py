@@ -30,5 +30,6 @@ for name, design in ternary.designs().items():
 
 # The example and the test devices imitate vendor exports, unused ports and all.
 lint("gain", sorted(ROOT.glob("examples/gain/solution1/syn/verilog/*.v")))
+lint("headroom", [ROOT / "examples/forkjoin/rtl/headroom.v"])
 for folder in sorted(ROOT.glob("tests/devices/*")):
     lint(folder.name, sorted(folder.glob("*.*v")))

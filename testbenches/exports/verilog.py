@@ -1,5 +1,6 @@
 """Elaborates the Verilog with slang, to find the top, its ports and the files that it needs."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -44,7 +45,7 @@ def elaborate(folder: Path, sources: Sequence[str], top: str | None, hint: str |
 
     compilation = _compile(tree, top)
     (instance,) = compilation.getRoot().topInstances
-    members = list(_instances(instance))
+    members = [instance, *instances(instance.body)]
     missing = {m.definitionName for m in members if isinstance(m, ast.UninstantiatedDefSymbol)}
     if missing := missing - modules:
         raise InputError(
@@ -97,18 +98,25 @@ def _only_top(compilation: Any) -> str:
     raise InputError(f"several modules could be the top: {', '.join(tops)}. Name one with top=")
 
 
-def _instances(symbol: Any) -> Iterator[Any]:
-    if isinstance(symbol, ast.InstanceSymbol | ast.UninstantiatedDefSymbol):
-        yield symbol
-    scopes = ast.GenerateBlockSymbol | ast.GenerateBlockArraySymbol | ast.InstanceArraySymbol
-    if isinstance(symbol, ast.InstanceSymbol):
-        members = symbol.body
-    elif isinstance(symbol, scopes) and not getattr(symbol, "isUninstantiated", False):
-        members = symbol
-    else:
-        return
-    for member in members:
-        yield from _instances(member)
+@contextlib.contextmanager
+def instance_tree(folder: Path, sources: Sequence[str], top: str) -> Iterator[tuple[Any, Any]]:
+    """Yield slang's top instance and source manager, which live only as long as the block."""
+    manager = pyslang.SourceManager()
+    tree = syntax.SyntaxTree.fromFiles([str(folder / name) for name in sources], manager)
+    compilation = _compile(tree, top)
+    yield compilation.getRoot().topInstances[0], manager
+
+
+def instances(scope: Any, nested: bool = True) -> Iterator[Any]:
+    """Yield the instances in a module's body, and with `nested` those inside them."""
+    blocks = ast.GenerateBlockSymbol | ast.GenerateBlockArraySymbol | ast.InstanceArraySymbol
+    for member in scope:
+        if isinstance(member, ast.InstanceSymbol | ast.UninstantiatedDefSymbol):
+            yield member
+        if isinstance(member, ast.InstanceSymbol) and nested:
+            yield from instances(member.body)
+        elif isinstance(member, blocks) and not getattr(member, "isUninstantiated", False):
+            yield from instances(member, nested)
 
 
 def _pin(top: str, port: Any) -> Pin:

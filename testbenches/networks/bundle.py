@@ -1,13 +1,14 @@
 """`bittrue generate`: gathers everything that is generated for a design into one folder."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from bittrue._files import sha256, write_folder
 from bittrue._templating import render
-from bittrue.errors import InputError
+from bittrue.errors import InputError, ToolError
 from bittrue.hls import ternary as hls
 from bittrue.networks import files
 from bittrue.networks.pipeline import sources
@@ -16,6 +17,8 @@ from bittrue.networks.pipeline.memories import from_stream
 from bittrue.testbenches.benches import ternary
 from bittrue.testbenches.benches._ternary_images import exercised
 from bittrue.testbenches.board.exporter import select_cases, vector_set
+from bittrue.testbenches.fifos.sizing import study
+from bittrue.testbenches.regression import Settings
 from bittrue.vectors.board import with_manifest
 
 SYSTEM = "system.json"
@@ -23,6 +26,14 @@ _BENCH_NAME = "generated"
 _DRAWN_CALLS = 8
 # As in the block design.
 _DMA_LENGTH_BITS = 26
+
+
+def with_sized_fifos(design: Design, slack_percent: float) -> Design:
+    """Return the design with the depths that `bittrue fifos` finds for it."""
+    found = study(ternary.bench(design), Settings(examples=0), slack_percent)
+    if not found.report.passed or not found.advice or not found.advice.confirmation.passed:
+        raise ToolError("the FIFOs could not be sized. Generate without that, then run `sim`.")
+    return replace(design, fifo_depths=tuple(found.advice.depths.values()))
 
 
 def write_bundle(design: Design, folder: Path) -> float:

@@ -188,6 +188,15 @@ def test_the_boards_vectors_notice_a_wrong_weight_that_matters_to_real_digits(le
         assert noticed != [True, False], index
 
 
+def test_the_generator_sizes_its_fifos_by_simulation(tmp_path):
+    files.save(ternary.designs()["ternary-avgpool"].network, tmp_path / "n.npz")
+    options = ("--preset", "paper", "--parallel", "pool1=2", "--size-fifos", 1, "--out", "hw")
+    cli("generate", "n.npz", *options, cwd=tmp_path)
+    system = json.loads((tmp_path / "hw" / "system.json").read_text())
+    assert [channel["depth"] for channel in system["channels"]] == [2, 2]
+    assert (tmp_path / "hw" / "syn" / "verilog" / "ternary.sv").read_text().count(".DEPTH(2)") == 2
+
+
 def test_a_map_of_scores_has_no_class(tmp_path):
     files.save(ternary.designs()["ternary-avgpool"].network, tmp_path / "n.npz")
     np.savez(tmp_path / "d.npz", x=random_pixels(2, (3, 5, 7)), y=[0, 1])

@@ -92,6 +92,11 @@ def numbers(option: str, text: str | None) -> tuple[float, ...] | None:
         raise InputError(f"{option} takes numbers with commas between, not {text!r}") from None
 
 
+def check_percent(option: str, value: float | None) -> None:
+    if value is not None and not 0 <= value < 100:
+        raise InputError(f"{option} is a percentage from 0 to under 100, not {value:g}")
+
+
 def check_outputs(inputs: Sequence[Path], *outputs: Path | None) -> None:
     """Refuse, before the work starts, a file that cannot be written or that is an input."""
     paths = [path for path in outputs if path]

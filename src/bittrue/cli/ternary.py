@@ -20,7 +20,7 @@ from bittrue.networks.pipeline import sources
 from bittrue.networks.pipeline.design import DEFAULT_BUDGET_CYCLES, Design, choose, parse_widths
 from bittrue.reports import pipeline_view, terminal
 from bittrue.testbenches.benches.ternary import lenet
-from bittrue.testbenches.networks.bundle import SYSTEM, write_bundle
+from bittrue.testbenches.networks.bundle import SYSTEM, with_sized_fifos, write_bundle
 from bittrue.testbenches.networks.classify import classify
 from bittrue.testbenches.regression import DEFAULT_OUT
 from bittrue.testbenches.report import Report
@@ -56,6 +56,10 @@ def generate(
     widths: Widths = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")] = DEFAULT_OUT
     / "hardware",
+    size_fifos: Annotated[
+        float | None,
+        typer.Option(metavar="PERCENT", help="Size the FIFOs by simulation, within this slack."),
+    ] = None,
     predict: Annotated[
         bool, typer.Option("--predict", help="Only predict the cycles; generate nothing.")
     ] = False,
@@ -65,8 +69,11 @@ def generate(
 ) -> None:
     """Generate layer-pipelined hardware for a ternary network, with a C reference and host code."""
     common.check_outputs([Path(network)], json, None if predict else out / SYSTEM)
+    common.check_percent("--size-fifos", size_fifos)
     with common.progress():
         design = _design(network, preset, budget, widths)
+        if size_fifos is not None:
+            design = with_sized_fifos(design, size_fifos)
         exercised = None if predict else write_bundle(design, out)
     if json:
         write_atomically(json, json_module.dumps(sources.system(design), indent=1) + "\n")

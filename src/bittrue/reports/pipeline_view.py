@@ -10,14 +10,14 @@ from bittrue.testbenches.networks.classify import Classification
 
 
 def show_design(console: Console, design: Design) -> None:
-    layers = table("", "layer", "output", "parallel", "cycles", "buffer bytes", "ROM bytes")
-    for stage in design.stages:
+    layers = table("", "layer", "output", "parallel", "cycles", "FIFO", "buffer bytes", "ROM bytes")
+    for stage, depth in zip(design.stages, design.fifo_depths, strict=False):
         rom_bits = sum(rom.depth * rom.width_bits for rom in memories(design.network, stage))
         layers.add_row(
             stage.layer.name,
             "x".join(map(str, stage.layer.shape)),
             _parallel(stage),
-            *(f"{n:,}" for n in (stage.engine.frame_cycles, 1 << stage.engine.ring_bits)),
+            *(f"{n:,}" for n in (stage.engine.frame_cycles, depth, 1 << stage.engine.ring_bits)),
             f"{-(-rom_bits // 8):,}",
         )
     console.print(layers, soft_wrap=False)

@@ -18,14 +18,13 @@ INPUT_LANES = 4
 MAX_LAYERS, MAX_MAP_VALUES, MAX_WEIGHTS = 64, 1 << 22, 1 << 25
 MAX_ACCUMULATORS, MAX_INPUTS, MAX_LANES, MAX_MACS = 256, 64, 64, 4096
 _PAPER_ACCUMULATORS = 50
+_FIFO_DEPTH = 4
 
 
 @dataclass(frozen=True)
 class Stage:
     layer: Layer
     engine: Engine
-    #: Beats in the FIFO in front of it; a power of two.
-    fifo_depth: int = 4
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,8 @@ class Design:
     network: Network
     preset: str
     stages: tuple[Stage, ...]
+    #: Beats in the FIFO in front of each stage, and in the one after the last; powers of two.
+    fifo_depths: tuple[int, ...]
     #: Each call brings the memories' contents, so that a strategy can draw the weights.
     loadable: bool = False
 
@@ -78,7 +79,7 @@ def choose(
         elif preset == "paper" and layer in second_conv:
             engine = engine.widened(min(engine.out_channels, _PAPER_ACCUMULATORS), 1)
         stages.append(Stage(layer, engine))
-    return Design(network, preset, tuple(stages))
+    return Design(network, preset, tuple(stages), (_FIFO_DEPTH,) * (len(stages) + 1))
 
 
 def parse_widths(texts: Sequence[str]) -> dict[str, tuple[int, int]]:

@@ -79,10 +79,10 @@ def system(design: Design) -> dict[str, Any]:
         "bottleneck": design.bottleneck.layer.name,
         "processes": [_process(stage) for stage in design.stages],
         "channels": [
-            _channel(source, stage.layer.name, stage.engine.in_lanes, 8, stage.fifo_depth)
-            for source, stage in zip(names, design.stages, strict=False)
+            _channel(source, stage.layer.name, stage.engine.in_lanes, 8, depth)
+            for source, stage, depth in zip(names, design.stages, design.fifo_depths, strict=False)
         ]
-        + [_channel(names[-1], "scores", last.out_lanes, 16, 4)],
+        + [_channel(names[-1], "scores", last.out_lanes, 16, design.fifo_depths[-1])],
         "memories": [entry for stage in design.stages for entry in _memories(design, stage)],
         "registers": {"ap_ctrl": 0, "frames": 0x18, **counters(design.network)},
     }

@@ -1,0 +1,45 @@
+"""`bittrue fifos`."""
+
+from typing import Annotated
+
+import typer
+
+from bittrue.cli import common
+from bittrue.errors import InputError
+from bittrue.reports import fifo_view, terminal
+from bittrue.testbenches import loader
+from bittrue.testbenches.fifos.sizing import study
+from bittrue.testbenches.regression import DEFAULT_OUT, Settings
+from bittrue.testbenches.report import BenchReport, Report
+
+
+def fifos(
+    bench: common.BenchName,
+    slack: Annotated[
+        float, typer.Option(metavar="PERCENT", help="Throughput that smaller depths may cost.")
+    ] = 1.0,
+    profile: Annotated[
+        bool, typer.Option("--profile", help="Only show how the FIFOs are used.")
+    ] = False,
+    examples: Annotated[int, typer.Option(min=0, help="Calls drawn from the strategy.")] = 8,
+    case: Annotated[str | None, typer.Option(metavar="GLOB", help="Run only these cases.")] = None,
+    seed: common.Seed = 0,
+    out: common.Out = DEFAULT_OUT,
+    json: common.JsonFile = None,
+) -> None:
+    """Profile a dataflow design's FIFOs, explain a deadlock, and find small depths."""
+    views = common.Views(json)
+    common.check_percent("--slack", slack)
+    with common.progress():
+        chosen, *others = loader.load_exactly(bench)
+        if others:
+            raise InputError(f"{bench} holds {1 + len(others)} benches, and `fifos` takes one")
+        settings = Settings(seed, examples, only=case, out=out)
+        found = study(chosen, settings, None if profile else slack)
+    console, reports = terminal.make_console(), [found.report]
+    fifo_view.show(console, found)
+    if found.advice is None and not profile and not found.report.passed:
+        console.print("No depths were found with which it passes, so look for another cause.")
+    if found.advice and not found.advice.confirmation.passed:
+        reports.append(BenchReport("suggested depths", found.advice.confirmation.cases))
+    views.finish(Report(tuple(reports)), cases=False, bandwidth=False, **fifo_view.figures(found))
