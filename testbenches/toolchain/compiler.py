@@ -82,7 +82,7 @@ def verilate(
     defines = (f"-DVM_TRACE={int(waves)}", f"-DVM_TRACE_FST={int(waves)}")
     with ThreadPoolExecutor(jobs()) as pool:
         runtime = [pool.submit(_runtime_object, name) for name in listed("GLOBAL_FAST|GLOBAL_SLOW")]
-        compiled = [pool.submit(cxx, ["-c", level, *defines, unit], work) for unit, level in units]
+        compiled = [pool.submit(_compile, unit, [level, *defines]) for unit, level in units]
         for future in compiled:
             future.result()
         objects = [unit.with_suffix(".o") for unit, _ in units] + [f.result() for f in runtime]
@@ -105,6 +105,17 @@ def _units(work: Path, stems: Sequence[str], level: str) -> list[tuple[Path, str
     for unit, group in zip(units, groups, strict=True):
         unit.write_text("".join(f'#include "{name}"\n' for name in group))
     return [(unit, level) for unit in units]
+
+
+def _compile(unit: Path, flags: Sequence[str]) -> None:
+    """Parsing Verilator's header is most of a small design's build, so that is done only once."""
+
+    def fill(folder: Path) -> None:
+        (folder / "runtime.h").write_text('#include "verilated.h"\n')
+        cxx([*flags, "-x", "c++-header", "runtime.h", "-o", "runtime.h.gch"], folder)
+
+    header = cached("runtime", [*identity(), "header", *flags], fill) / "runtime.h"
+    cxx(["-c", *flags, "-include", header, unit], unit.parent)
 
 
 def _runtime_object(stem: str) -> Path:
