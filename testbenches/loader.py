@@ -37,7 +37,8 @@ def load(name: str) -> list[Bench]:
         return _from_file(str(inside))
     kernel = name.partition("-")[0]
     if is_builtin(name):
-        found = _module(kernel).benches()
+        module = _module(kernel)
+        found = getattr(module, "on_demand", lambda name: [])(name) or module.benches()
         for bench in found:
             bench._command_name, bench._siblings = bench.name, found
             bench._corpus = Path(str(resources.files("bittrue.vectors"))) / "corpus"

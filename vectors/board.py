@@ -10,6 +10,7 @@ import numpy as np
 
 from bittrue._files import check_writable, sha256, write_folder
 from bittrue._templating import render
+from bittrue.errors import InputError
 from bittrue.vectors import manifest as manifests
 from bittrue.vectors.manifest import Manifest
 
@@ -61,6 +62,12 @@ def with_manifest(manifest: Manifest, files: Mapping[str, bytes]) -> dict[str, b
     checksums = {name: sha256(files[name]) for name in sorted(files)}
     text = dataclasses.replace(manifest, files=checksums).to_json()
     return {**files, manifests.NAME: text.encode()}
+
+
+def check_set(folder: Path) -> None:
+    """Refuse, before a long run, a folder that is plainly someone's own."""
+    if (folder / "README.md").exists() and not (folder / manifests.NAME).exists():
+        raise InputError(f"{folder} has a README.md that a vector set would replace")
 
 
 def write_set(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:

@@ -56,7 +56,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes], earlier: Mapping[str,
         if (folder / name).exists() and not is_ours(name):
             raise InputError(
                 f"{folder / name} is not as bittrue left it, so nothing was written. "
-                "Move it away, or choose another folder with --out."
+                "Move it away, or choose another folder."
             )
     for name, content in files.items():
         write_atomically(folder / name, content)

@@ -163,8 +163,16 @@ def bench(lanes: int = DEFAULT_LANES, folder: Path | None = None) -> Bench:
         interpret(listed, np.asarray(parameters, np.uint8), memory, Capacity(lanes))
         return {"memory": memory, "return": 0}
 
-    name = "conv" if lanes == DEFAULT_LANES else f"conv-x{lanes}"
-    return Bench(folder or export(lanes), model, calls(lanes), directed(lanes), name=name)
+    return Bench(folder or export(lanes), model, calls(lanes), directed(lanes), name=name_of(lanes))
+
+
+def name_of(lanes: int) -> str:
+    return "conv" if lanes == DEFAULT_LANES else f"conv-x{lanes}"
+
+
+def on_demand(name: str) -> list[Bench]:
+    """Return the bench of another lane count. It needs XLS, so it runs only by name."""
+    return [bench(lanes) for lanes in hls.LANES if name_of(lanes) == name != "conv"]
 
 
 def cores() -> list[Core]:

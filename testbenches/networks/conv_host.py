@@ -1,6 +1,5 @@
 """The host program of the convolution engine. It keeps the shared buffer from call to call."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,31 +11,33 @@ from bittrue.networks.engine import planner
 from bittrue.networks.engine.commands import Program
 from bittrue.networks.engine.views import View
 from bittrue.networks.network import Layer, Network
+from bittrue.testbenches import loader
 from bittrue.testbenches.benches import conv
 from bittrue.testbenches.networks.link import Caller, Copies
 
-_log = logging.getLogger(__name__)
-
 
 class ConvHost:
+    limits = (
+        "the device takes no groups, no kernel or stride over 15, and no padding as large as the "
+        "kernel"
+    )
+
     def __init__(
         self, network: Network, layers: Sequence[Layer], policy: str, capacity: Capacity
     ) -> None:
-        self.bench, self.lanes, self.copies = conv.bench(capacity.lanes), capacity.lanes, Copies()
+        self.bench = loader.load_exactly(conv.name_of(capacity.lanes))[0]
+        self.lanes, self.copies = capacity.lanes, Copies()
         self.plan, self._capacity = planner.plan(network, layers, policy), capacity
         # Noise, so that a value which nobody wrote cannot be right.
         self._memory = np.random.default_rng(0).integers(-128, 128, self.plan.size_bytes, np.int8)
         self._held: dict[str, NDArray[Any]] = {}
         self._work_cycles: dict[str, int] = {}
-        if left := [x.name for x in layers if x.op == "conv" and not self.takes(x)]:
-            _log.warning(
-                "%d convolutions run on the host, from %s on: the device takes no groups, no "
-                "kernel or stride over 15, and no padding as large as the kernel",
-                *(len(left), left[0]),
-            )
 
     def takes(self, layer: Layer) -> bool:
         return layer.name in self.plan.steps
+
+    def refuses(self, layer: Layer) -> bool:
+        return layer.op in ("conv", "maxpool") and not self.takes(layer)
 
     def give(self, name: str, tensor: NDArray[Any]) -> None:
         self._held[name] = tensor

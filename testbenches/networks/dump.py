@@ -8,7 +8,7 @@ import numpy as np
 
 from bittrue._files import write_atomically
 from bittrue.networks.network import Network
-from bittrue.testbenches.networks.offload import Inference
+from bittrue.testbenches.networks.offload import Inference, input_of
 
 
 def write_dump(folder: Path, network: Network, inference: Inference) -> None:
@@ -16,7 +16,7 @@ def write_dump(folder: Path, network: Network, inference: Inference) -> None:
     for number, run in enumerate(inference.layers, 1):
         layer = network.layer(run.name)
         arrays: dict[str, Any] = {
-            "input": inference.tensors[layer.inputs[0]],
+            "input": input_of(layer, inference.tensors),
             "output": inference.tensors[layer.name],
             "scale": layer.scale,
             **vars(layer.window),

@@ -54,7 +54,7 @@ def make(
     check_choice(engine, schedule, lanes)
     if engine == "conv":
         return ConvHost(network, layers, schedule, Capacity(lanes))
-    return pointwise_host.PointwiseHost(network, pointwise_host.SCHEDULES[schedule])
+    return pointwise_host.PointwiseHost(pointwise_host.SCHEDULES[schedule])
 
 
 def prepare(model: Model, image: Path | None, **normalisation: Any) -> Prepared:

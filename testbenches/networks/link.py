@@ -39,9 +39,14 @@ class Engine(Protocol):
     bench: Bench
     lanes: int
     copies: Copies
+    #: Why it `refuses` a layer.
+    limits: str
 
     def takes(self, layer: Layer) -> bool:
         """Whether the layer runs on the device."""
+
+    def refuses(self, layer: Layer) -> bool:
+        """Whether the layer is of the device's kind, but past its limits."""
 
     def give(self, name: str, tensor: NDArray[Any]) -> None:
         """Accept a tensor that the host has made."""

@@ -1,5 +1,6 @@
 """One inference, with some layers on the RTL. Each of those is compared bit for bit."""
 
+import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,8 @@ from bittrue.testbenches.runner import Runner, file_stem
 from bittrue.testbenches.simulator import Backend
 from bittrue.vectors.case import Call, Case, Values
 from bittrue.vectors.timing import IDEAL, Timing
+
+_log = logging.getLogger(__name__)
 
 # Past these shares of its values, a layer's output tests little of the arithmetic.
 _MOST_ZEROS, _MOST_SATURATED = 0.9, 0.25
@@ -91,7 +94,12 @@ def offload(
     of one.
     """
     if not any(engine.takes(layer) and layer.op != "concat" for layer in layers):
-        raise InputError(f"none of these layers is one that the {engine.bench.name} engine runs")
+        raise InputError(
+            f"none of these layers is one that the {engine.bench.name} engine computes"
+        )
+    if left := [layer.name for layer in layers if engine.refuses(layer)]:
+        more = f" and {len(left) - 1} more layers like it" * (len(left) > 1)
+        _log.warning("the host computes %s%s: %s", left[0], more, engine.limits)
     golden = {name: tensor[0] for name, tensor in inference.activations(network, x).items()}
     made = {layer.name for layer in layers}
     tensors = {name: golden[name] for layer in layers for name in layer.inputs if name not in made}
@@ -109,7 +117,8 @@ def offload(
             elif (y := _on_device(layer, engine, runner, settings, cases)) is not None:
                 tensors[layer.name], real = y, floats.get(layer.name)
                 if len(cases) > calls_made:  # A concatenation needs no call.
-                    runs.append(_measured(network, layer, engine, cases[-1], y, real))
+                    read = input_of(layer, tensors)
+                    runs.append(_measured(layer, engine, cases[-1], read, y, real))
             if cases and not cases[-1].failure:
                 cases[-1] = _compared(cases[-1], layer.name, tensors[layer.name], golden)
             if cases and cases[-1].failure:
@@ -156,11 +165,16 @@ def _compared(
     return replace(case, failure=Failure("mismatch", max(case.calls - 1, 0), message))
 
 
+def input_of(layer: Layer, tensors: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
+    """Only a concatenation has several parts."""
+    return np.concatenate([tensors[name] for name in layer.inputs])
+
+
 def _measured(
-    network: Network,
     layer: Layer,
     engine: Engine,
     case: CaseReport,
+    x: NDArray[Any],
     y: NDArray[Any],
     real: NDArray[Any] | None,
 ) -> LayerRun:
@@ -173,7 +187,7 @@ def _measured(
         name=layer.name,
         node=layer.node,
         op=layer.op,
-        input_shape=network.shape_of(layer.inputs[0]),
+        input_shape=(x.shape[0], x.shape[1], x.shape[2]),
         output_shape=layer.shape,
         macs=macs,
         cycles=case.cycles,
@@ -184,7 +198,7 @@ def _measured(
         error=None if real is None else relative_error(y, layer.scale, real[0]),
         zeros=zeros,
         saturated=saturated,
-        warning=_weakness(y, zeros, saturated),
+        warning=_weakness(x, y, zeros, saturated),
     )
 
 
@@ -193,7 +207,9 @@ def relative_error(y: NDArray[Any], scale: float, real: NDArray[Any]) -> float:
     return float(np.linalg.norm((y * scale - real).ravel())) / (size or 1.0)
 
 
-def _weakness(y: NDArray[Any], zeros: float, saturated: float) -> str | None:
+def _weakness(x: NDArray[Any], y: NDArray[Any], zeros: float, saturated: float) -> str | None:
+    if not x.any():
+        return "its input is all zero"
     if zeros > _MOST_ZEROS:
         return f"{zeros:.0%} of its output is zero"
     # Calibration puts the largest value at the limit, which in a tiny output is a large share.
@@ -201,4 +217,6 @@ def _weakness(y: NDArray[Any], zeros: float, saturated: float) -> str | None:
         return f"{saturated:.0%} of its output is saturated"
     if y.size >= _SMALLEST_JUDGED and y.min() == y.max():
         return "its output is constant"
+    if y[0].size >= _SMALLEST_JUDGED and (y == y[:, :1, :1]).all():
+        return "its output is the same at every pixel"
     return None

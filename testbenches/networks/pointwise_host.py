@@ -1,6 +1,5 @@
 """Three ways for a host to drive the 1×1 engine."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +10,10 @@ from numpy.typing import NDArray
 from bittrue.hls import pointwise as hls
 from bittrue.hls import requant
 from bittrue.hls.ternary import ceil_div
-from bittrue.networks.network import Layer, Network
+from bittrue.networks.network import Layer
+from bittrue.testbenches import loader
 from bittrue.testbenches.benches import pointwise
 from bittrue.testbenches.networks.link import Caller, Copies
-
-_log = logging.getLogger(__name__)
 
 _Part = tuple[slice, slice, slice]
 
@@ -40,15 +38,26 @@ SCHEDULES = {
 
 class PointwiseHost:
     lanes = hls.LANES
+    limits = (
+        f"the device takes no groups, no padding, and up to {hls.MAX_IN_CHANNELS:,} input and "
+        f"{hls.MAX_OUT_CHANNELS:,} output channels"
+    )
 
-    def __init__(self, network: Network, schedule: Schedule) -> None:
-        self.bench, self.copies = pointwise.bench(), Copies()
+    def __init__(self, schedule: Schedule) -> None:
+        self.bench, self.copies = loader.load_exactly("pointwise")[0], Copies()
         self._schedule = schedule
         self._tensors: dict[str, NDArray[Any]] = {}
-        self._taken = {layer.name for layer in network.layers if _fits(network, layer)}
 
     def takes(self, layer: Layer) -> bool:
-        return layer.name in self._taken
+        if not _is_pointwise(layer) or layer.weights is None:
+            return False
+        (outputs, height, width), channels = layer.shape, layer.weights.shape[1]
+        is_small = outputs <= hls.MAX_OUT_CHANNELS and height * width <= hls.MAX_PIXELS
+        is_plain = layer.groups == 1 and not any(layer.window.padding)
+        return is_plain and is_small and channels <= hls.MAX_IN_CHANNELS
+
+    def refuses(self, layer: Layer) -> bool:
+        return _is_pointwise(layer) and not self.takes(layer)
 
     def give(self, name: str, tensor: NDArray[Any]) -> None:
         self._tensors[name] = tensor
@@ -107,15 +116,5 @@ class PointwiseHost:
         return self._schedule.tile or pointwise.CONSECUTIVE
 
 
-def _fits(network: Network, layer: Layer) -> bool:
-    window = layer.window
-    if layer.op != "conv" or layer.groups != 1 or window.kernel != (1, 1) or any(window.padding):
-        return False
-    channels, (outputs, height, width) = network.shape_of(layer.inputs[0])[0], layer.shape
-    is_small = outputs <= hls.MAX_OUT_CHANNELS and height * width <= hls.MAX_PIXELS
-    if not (fits := is_small and channels <= hls.MAX_IN_CHANNELS):
-        _log.warning(
-            "%s runs on the host: the device takes up to %s input and %s output channels",
-            *(layer.name, f"{hls.MAX_IN_CHANNELS:,}", f"{hls.MAX_OUT_CHANNELS:,}"),
-        )
-    return fits
+def _is_pointwise(layer: Layer) -> bool:
+    return layer.op == "conv" and layer.window.kernel == (1, 1)

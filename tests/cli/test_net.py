@@ -10,13 +10,14 @@ import fake_board
 import numpy as np
 import pytest
 from onnx_support import conv, normal, op, save
-from support import ROOT, cli, edited, nightly
+from support import ROOT, cli, edited, needs_xls, nightly
 
 from bittrue.golden import conv as golden_conv
 from bittrue.golden import pointwise as golden
 from bittrue.golden.conv import Window
 from bittrue.networks.engine import planner
 from bittrue.networks.models import load_model
+from bittrue.testbenches import loader
 from bittrue.testbenches.benches import pointwise
 from bittrue.testbenches.networks import engines, pointwise_host
 from bittrue.testbenches.networks.offload import Settings, offload
@@ -84,6 +85,44 @@ def test_an_output_that_tests_little_gets_a_warning(tmp_path, camera_path):
     assert "warning: conv1: 100% of its output is zero" in output
 
 
+@pytest.mark.parametrize(
+    ("level", "words"),
+    [(0, "its input is all zero"), (90, "its output is the same at every pixel")],
+)
+def test_an_input_that_tests_little_gets_a_warning(tmp_path, level, words):
+    np.save(tmp_path / "flat.npy", np.full((9, 11, 3), level, np.uint8))
+    output, _ = run_net(tmp_path, save(tmp_path, conv(6, 3), **SMALL), "--input", "flat.npy")
+    assert f"warning: conv1: {words}" in output
+
+
+@pytest.mark.parametrize(
+    ("engine", "left"),
+    [
+        ("conv", op("MaxPool", kernel_shape=[1, 17], pads=[0, 8, 0, 8])),
+        ("pointwise", conv(3, 3, 1, pads=[1] * 4)),
+    ],
+)
+def test_a_layer_past_the_limits_is_said_to_run_on_the_host(tmp_path, camera_path, engine, left):
+    model = save(tmp_path, conv(3, 3, 1), left, **SMALL)
+    output, _ = run_net(tmp_path, model, "--input", camera_path, "--engine", engine)
+    assert "note: the host computes" in output and "On the device: 1 of 2 layers" in output
+
+
+@pytest.mark.parametrize(
+    ("engine", "lanes", "name"),
+    [
+        ("pointwise", 64, "pointwise"),
+        ("conv", 64, "conv"),
+        pytest.param("conv", 16, "conv-x16", marks=needs_xls),
+    ],
+)
+def test_a_saved_layer_names_a_bench_that_replay_finds(prepared, engine, lanes, name):
+    network = prepared.network
+    bench = engines.make(engine, "ours", network, network.layers, lanes).bench
+    assert bench._command_name == name
+    assert loader.for_saved(bench.name, bench._rtl, None)._rtl == bench._rtl
+
+
 def test_a_range_of_layers_goes_to_a_board(tmp_path, camera_path):
     model = save(tmp_path, conv(4, 3, 1), conv(5, 4, 1), conv(6, 5, 1), **SMALL)
     options = ("--engine", "pointwise", "--layers", "conv2:", "--export", "set")
@@ -131,11 +170,13 @@ def test_a_wrong_host_is_caught_although_every_call_is_right(prepared, monkeypat
         ("model.onnx --layers conv1:conv7", "there is no layer `conv7`"),
         ("model.onnx --mean 1,2", "the mean has 2 values"),
         ("model.onnx --json model.onnx", "model.onnx is an input"),
+        ("model.onnx --export .", "has a README.md"),
         ("model.onnx --dump model.onnx", "model.onnx is not a folder"),
     ],
 )
 def test_bad_input_is_named(tmp_path, camera_path, arguments, words):
     save(tmp_path, conv(4, 3), **SMALL)
+    (tmp_path / "README.md").touch()
     assert words in cli(
         "run", "net", *arguments.split(), "--input", camera_path, cwd=tmp_path, status=2
     )
@@ -213,7 +254,7 @@ def test_a_tensor_in_two_concatenations_and_layers_on_the_host(tmp_path, camera_
     model = save(tmp_path, *chain, **SMALL)
     output, report = run_net(tmp_path, model, "--input", camera_path, "--schedule", policy)
     assert report["outputs"]["pool1"]["error"] < 0.2
-    assert "1 convolutions run on the host, from conv2 on" in output
+    assert "the host computes conv2: the device takes no groups" in output
 
 
 def test_a_planner_that_overwrites_a_live_tensor_is_caught(tmp_path, monkeypatch):

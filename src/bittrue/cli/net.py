@@ -20,7 +20,7 @@ from bittrue.testbenches.networks.dump import write_dump
 from bittrue.testbenches.networks.offload import Settings, offload, relative_error
 from bittrue.testbenches.report import Report
 from bittrue.testbenches.simulator import Backend
-from bittrue.vectors.board import write_set
+from bittrue.vectors.board import check_set, write_set
 from bittrue.vectors.case import Case
 from bittrue.vectors.timing import as_timing
 
@@ -84,6 +84,8 @@ def net(
     engines.check_choice(engine_name, schedule, lanes)
     inside = (folder and folder / "layer.npz" for folder in (dump, export))
     common.check_outputs([Path(model), image], json, junit, *inside)
+    if export:
+        check_set(export)
     normalisation = {"mean": common.numbers("--mean", mean), "std": common.numbers("--std", std)}
     with common.progress():
         loaded = _load(model, size, outputs)
@@ -99,13 +101,13 @@ def net(
     totals = network_view.figures(inference, engine.lanes)
     totals |= {"untrained": loaded.untrained, "outputs": {}}
     console = terminal.make_console()
-    network_view.show(console, inference, totals)
+    network_view.show(console, inference, totals, len(chosen))
     for name in network.results_of(chosen):
         if name in inference.tensors and name in floats:
             y, real = inference.tensors[name], floats[name][0]
             output: dict[str, Any] = {"error": relative_error(y, network.layer(name).scale, real)}
             line = f"Output {name}: error {output['error']:.1%}"
-            if y.shape[1:] == (1, 1) and name in network.outputs:
+            if y.shape[1:] == (1, 1) and network.outputs == (name,):
                 output |= {"class": int(y.argmax()), "float_class": int(real.argmax())}
                 line += f", class {output['class']} (float: {output['float_class']})"
             totals["outputs"][name] = output
@@ -160,7 +162,8 @@ def _engine_for(model: str, stated: str | None) -> str:
 
 
 def _load(model: str, size: int | None, outputs: str | None) -> models.Model:
-    loaded = models.load_model(model, size, outputs.split(",") if outputs else None)
+    cuts = [name.strip() for name in outputs.split(",")] if outputs else None
+    loaded = models.load_model(model, size, cuts)
     if loaded.untrained:
         _log.warning("%s is untrained: its weights are seeded, so its answers mean nothing", model)
     return loaded

@@ -1,6 +1,7 @@
 """One inference on an engine, layer by layer."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ def figures(inference: Inference, lanes: int) -> dict[str, Any]:
     macs, cycles = sum(run.macs for run in layers), sum(run.cycles for run in layers)
     return {
         "macs": macs,
+        "output_values": sum(math.prod(run.output_shape) for run in layers),
         "utilisation": macs / (lanes * cycles) if cycles else 0.0,
         "bus_bytes": sum(run.read_bytes + run.write_bytes for run in layers),
         "host": {"values": dict(copies.values), "bytes": dict(copies.bytes)},
@@ -27,7 +29,7 @@ def figures(inference: Inference, lanes: int) -> dict[str, Any]:
     }
 
 
-def show(console: Console, inference: Inference, totals: dict[str, Any]) -> None:
+def show(console: Console, inference: Inference, totals: dict[str, Any], layer_count: int) -> None:
     rows = table("", "layer", "input", "out", "cycles", "lanes", "bytes", "limit", "error")
     for run in inference.layers:
         rows.add_row(
@@ -43,8 +45,9 @@ def show(console: Console, inference: Inference, totals: dict[str, Any]) -> None
     console.print(rows, soft_wrap=False)
     cycles, copied = sum(run.cycles for run in inference.layers), inference.copies.bytes
     console.print(
-        f"{len(inference.layers)} layers on the device: {totals['macs']:,} MACs in {cycles:,} "
-        f"cycles, with {totals['utilisation']:.1%} of the lanes in use.\n"
+        f"On the device: {len(inference.layers)} of {layer_count} layers, "
+        f"{totals['output_values']:,} output values and {totals['macs']:,} MACs.\n"
+        f"They took {cycles:,} cycles, with {totals['utilisation']:.1%} of the lanes in use.\n"
         f"The host wrote {copied.total() - copied['outputs']:,} bytes and read "
         f"{copied['outputs']:,}; {totals['bus_bytes']:,} crossed the buses.\n"
         "The error is against ONNX Runtime's float result."
