@@ -33,6 +33,19 @@ JsonFile = Annotated[
 JunitFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write the report as JUnit XML.")
 ]
+HtmlFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--html", metavar="FILE", help="Write the HTML report here. Default: with the failures."
+    ),
+]
+NoHtml = Annotated[bool, typer.Option("--no-html", help="Write no HTML report.")]
+Baseline = Annotated[
+    Path | None,
+    typer.Option(
+        "--baseline", metavar="FILE", help="An earlier --json report. Fail if cycle counts grew."
+    ),
+]
 Waves = Annotated[
     Path | None,
     typer.Option(
@@ -60,10 +73,20 @@ _QUIET_SECONDS = 10
 
 @dataclass(frozen=True)
 class Views:
-    """Where a report goes. The files are checked before the work starts."""
+    """Where a report goes. The files are checked, and the baseline read, before the work starts.
+
+    `folder` is where the command saves failures. The HTML report goes there unless `html` names
+    a file or `no_html` is set. A command that passes no folder writes none by default:
+
+        Views(json, junit, html=html, no_html=no_html, folder=out, baseline=baseline)
+    """
 
     json: Path | None
     junit: Path | None = None
+    html: Path | None = None
+    no_html: bool = False
+    folder: Path | None = None
+    baseline: Path | None = None
 
     def __post_init__(self) -> None:
         for path in filter(None, (self.json, self.junit)):
