@@ -4,6 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+_TIMELINE_SPANS = 128
+# Spans are merged only when this much has piled up, so that adding a call is cheap.
+_TIMELINE_CHARACTERS = 8192
+
 
 @dataclass(frozen=True)
 class Traffic:
@@ -34,6 +38,14 @@ class Traffic:
     #: Bursts in flight.
     outstanding_mean: float = 0.0
     outstanding_max: int = 0
+    #: `timeline` as numbers that each end in a space. Few calls are ever drawn, and one string
+    #: costs the others next to nothing to send and to add up.
+    packed_timeline: str = field(default="", repr=False)
+
+    @property
+    def timeline(self) -> list[tuple[int, int]]:
+        """The cycles and the data beats of up to 128 spans, which follow each other in time."""
+        return _spans(_packed(self))
 
     @property
     def cycles(self) -> int:
@@ -138,6 +150,9 @@ def _add(a: Traffic, b: Traffic) -> Traffic:
     bursts_a, bursts_b = sum(a.bursts.values()), sum(b.bursts.values())
     latency_sum = a.latency_mean_cycles * bursts_a + b.latency_mean_cycles * bursts_b
     outstanding_sum = a.outstanding_mean * a.cycles + b.outstanding_mean * b.cycles
+    timeline = _packed(a) + _packed(b)
+    if len(timeline) > _TIMELINE_CHARACTERS:
+        timeline = "".join(f"{cycles} {beats} " for cycles, beats in _spans(timeline))
     return Traffic(
         data_cycles=a.data_cycles + b.data_cycles,
         memory_cycles=a.memory_cycles + b.memory_cycles,
@@ -152,4 +167,25 @@ def _add(a: Traffic, b: Traffic) -> Traffic:
         latency_max_cycles=max(a.latency_max_cycles, b.latency_max_cycles),
         outstanding_mean=outstanding_sum / max(a.cycles + b.cycles, 1),
         outstanding_max=max(a.outstanding_max, b.outstanding_max),
+        packed_timeline=timeline,
     )
+
+
+def _packed(traffic: Traffic) -> str:
+    return traffic.packed_timeline or f"{traffic.cycles} {traffic.data_cycles} "
+
+
+def _spans(packed: str) -> list[tuple[int, int]]:
+    """Neighbours are merged whole, so every count stays exact however often this is done."""
+    numbers = list(map(int, packed.split()))
+    spans = [span for span in zip(numbers[::2], numbers[1::2], strict=True) if span[0]]
+    if len(spans) <= _TIMELINE_SPANS:
+        return spans
+    total, merged, elapsed, cycles, beats = sum(numbers[::2]), [], 0, 0, 0
+    for more_cycles, more_beats in spans:
+        slot = elapsed * _TIMELINE_SPANS // total
+        elapsed, cycles, beats = elapsed + more_cycles, cycles + more_cycles, beats + more_beats
+        if elapsed * _TIMELINE_SPANS // total > slot:
+            merged.append((cycles, beats))
+            cycles = beats = 0
+    return merged

@@ -259,4 +259,5 @@ def _traffic(counters: Mapping[str, Any], cycles: int) -> Traffic:
         latency_max_cycles=latency_max,
         outstanding_mean=outstanding_sum / max(cycles, 1),
         outstanding_max=outstanding_max,
+        packed_timeline=counters["timeline"],
     )

@@ -1,4 +1,4 @@
-"""A report as JSON. docs/commands.md lists the keys."""
+"""A report as JSON. docs/reports.md lists the keys."""
 
 import dataclasses
 import json
@@ -10,6 +10,14 @@ from bittrue.testbenches.results import PortTraffic, Traffic, bottleneck
 
 
 def to_json(report: Report, **extra: Any) -> str:
+    return as_text(to_document(report, **extra))
+
+
+def as_text(document: Mapping[str, Any]) -> str:
+    return json.dumps(document, indent=1) + "\n"
+
+
+def to_document(report: Report, **extra: Any) -> dict[str, Any]:
     benches = [
         {
             "name": bench.name,
@@ -17,21 +25,20 @@ def to_json(report: Report, **extra: Any) -> str:
             "problem": bench.problem,
             "unchecked": bench.unchecked,
             **_totals(bench.cases),
-            **_bandwidth(bench.ports),
+            **_bandwidth(bench.ports, timeline=True),
             "cases": [_case(case) for case in bench.cases],
         }
         for bench in report.benches
     ]
     # Different benches may have ports of the same name, so these add up only within one.
-    bandwidth = _bandwidth(report.benches[0].ports) if len(benches) == 1 else {}
-    document = {
+    bandwidth = {k: benches[0][k] for k in ("ports", "bottleneck")} if len(benches) == 1 else {}
+    return {
         "passed": report.passed,
         **_totals(report.cases),
         **bandwidth,
         **extra,
         "benches": benches,
     }
-    return json.dumps(document, indent=1) + "\n"
 
 
 def _totals(cases: Sequence[CaseReport]) -> dict[str, Any]:
@@ -51,15 +58,20 @@ def _case(case: CaseReport) -> dict[str, Any]:
     }
 
 
-def _bandwidth(ports: Mapping[str, PortTraffic]) -> dict[str, Any]:
+def _bandwidth(ports: Mapping[str, PortTraffic], timeline: bool = False) -> dict[str, Any]:
     return {
         "ports": {
-            name: {"read": _traffic(p.read), "write": _traffic(p.write)}
+            name: {"read": _traffic(p.read, timeline), "write": _traffic(p.write, timeline)}
             for name, p in ports.items()
         },
         "bottleneck": bottleneck(ports),
     }
 
 
-def _traffic(traffic: Traffic) -> dict[str, Any]:
-    return {"utilisation": traffic.utilisation, **dataclasses.asdict(traffic)}
+def _traffic(traffic: Traffic, timeline: bool) -> dict[str, Any]:
+    figures = {"utilisation": traffic.utilisation, **vars(traffic)}
+    del figures["packed_timeline"]
+    if timeline:
+        spans = traffic.timeline
+        figures["timeline"] = {"cycles": [n for n, _ in spans], "beats": [n for _, n in spans]}
+    return figures
