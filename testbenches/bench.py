@@ -14,6 +14,7 @@ from hypothesis.strategies import SearchStrategy
 from numpy.typing import NDArray
 
 from bittrue.errors import InputError
+from bittrue.testbenches.coverage.plan import Point, checked_plan, checked_waivers
 from bittrue.testbenches.exports.model import Export
 from bittrue.testbenches.exports.reader import read_export
 from bittrue.testbenches.options import Options
@@ -34,6 +35,7 @@ class Bench:
     calls, `model` is a class: each power-up gets a new instance, which is called in the same way.
     `strategy` draws a dict of arguments. `cases` are directed: each is a dict of arguments, or a
     list of them to be called in turn. A relative `export` is relative to the calling file.
+    `plan` and `waivers` say what is to be covered; see docs/coverage.md.
     """
 
     def __init__(
@@ -45,6 +47,8 @@ class Bench:
         *,
         name: str | None = None,
         explain: Explain | None = None,
+        plan: Sequence[Point] = (),
+        waivers: Mapping[str, str] | None = None,
         **options: Any,
     ) -> None:
         if not isinstance(export, str | os.PathLike):
@@ -63,6 +67,7 @@ class Bench:
         self.name = name or (Path(caller).stem if caller else self.export.stem)
         self._directed = _named_sequences(cases)
         self._explain = explain
+        self._plan, self._waivers = checked_plan(plan), checked_waivers(waivers or {})
         self._options = Options.of(options)
         self._corpus = home / "corpus"
         #: How the command line names it, and the benches that share its corpus.

@@ -15,6 +15,8 @@ from bittrue._cache import digest
 from bittrue._files import write_atomically
 from bittrue.errors import InputError, ToolError
 from bittrue.testbenches.bench import Bench, describe_error
+from bittrue.testbenches.coverage.summary import summarise
+from bittrue.testbenches.coverage.tally import Tally
 from bittrue.testbenches.elements import as_data
 from bittrue.testbenches.process import on_one_core
 from bittrue.testbenches.regression import case_seed, hypothesis_settings
@@ -31,6 +33,8 @@ _log = logging.getLogger(__name__)
 _BATCH_EXAMPLES = 2000
 _RETRY_EXAMPLES = 200
 _MOST_CALLS = 4
+# After so many examples, those that would close no hole are skipped, until so many in a row were.
+_UNSTEERED_EXAMPLES, _MOST_SKIPS = 100, 150
 # Where the first choice is the simplest, a failure shrinks towards it.
 _RARELY = st.sampled_from([False] * 7 + [True])
 _SOMETIMES = st.sampled_from([False] * 4 + [True])
@@ -106,13 +110,15 @@ class Fuzzer:
         self._passed: CaseReport | None = None
         self._smallest: Outcome | None = None
         self._error: Exception | None = None
-        self._examples = 0
+        self._examples = self._skipped = self._skips_in_a_row = 0
+        self._tally, self._steers_from = Tally(bench), _UNSTEERED_EXAMPLES
         self._first_end = self._last_end = 0.0
         self._seconds = math.inf
 
     def run(self, seed: int, examples: int | None, seconds: float | None) -> Findings:
         """Search until either limit. After Ctrl-C, the smallest failure so far is still saved."""
         interrupted = False
+        self._steers_from = min(_UNSTEERED_EXAMPLES, (examples or 2 * _UNSTEERED_EXAMPLES) // 2)
         try:
             with Runner(self._bench, self._backend) as runner, on_one_core():
                 self._search(runner, seed, examples or math.inf, seconds or math.inf)
@@ -123,7 +129,9 @@ class Fuzzer:
             cases.append(self._record(self._smallest, interrupted).report())
         elif self._error:
             raise self._error
-        report = BenchReport(self._bench.name, tuple(cases))
+        report = BenchReport(
+            self._bench.name, tuple(cases), summarise(self._tally, with_cases=False)
+        )
         return Findings(report, self._examples, self._last_end - self._first_end, interrupted)
 
     def _search(self, runner: Runner, seed: int, examples: float, seconds: float) -> None:
@@ -131,7 +139,10 @@ class Fuzzer:
         with contextlib.suppress(_Stop):
             while self._examples < examples and not self._smallest:
                 count = int(min(examples - self._examples, _BATCH_EXAMPLES))
-                self._explore(runner, case_seed(seed, str(self._examples)), count, math.inf)
+                # Skipped examples move the seed on too, or a batch of them would come again.
+                self._explore(
+                    runner, case_seed(seed, str(self._examples + self._skipped)), count, math.inf
+                )
             # Shrinking can stick at a size that needs one alignment. A new, smaller start cannot.
             ceiling = math.inf
             while self._smallest and _size(self._smallest.case)[0] < ceiling:
@@ -165,6 +176,8 @@ class Fuzzer:
 
     def _attempt(self, runner: Runner, scenario: _Scenario) -> None:
         case = self._bench._case("fuzz", scenario.calls, scenario.timing, scenario.seed)
+        if self._skips(case):
+            return
         outcome = runner.run(replace(case, random_state=scenario.random_state))
         if not self._smallest:
             self._examples += 1
@@ -174,6 +187,7 @@ class Fuzzer:
         if outcome.failure is None:
             if not self._smallest:
                 self._passed = merged(self._passed, outcome.report())
+                self._tally.add(case, [verdict.result for verdict in outcome.verdicts], once=True)
             return
         if not self._smallest:
             _log.info("%s: example %d fails; shrinking it", self._bench.name, self._examples)
@@ -183,6 +197,16 @@ class Fuzzer:
             self._smallest = replace(outcome, case=made)
             _log.debug("%s: shrinking, now %d values", self._bench.name, _size(made)[0])
         raise _FoundError
+
+    def _skips(self, case: Case) -> bool:
+        """Drawing costs less than simulating, so while there are holes, it is done more often."""
+        is_steering = self._examples >= self._steers_from and self._skips_in_a_row < _MOST_SKIPS
+        if self._smallest or not is_steering or not self._tally.open_covers:
+            return False
+        skips = not self._tally.would_close_a_hole(case)
+        self._skipped += skips
+        self._skips_in_a_row = (self._skips_in_a_row + 1) * skips
+        return skips
 
     def _record(self, found: Outcome, interrupted: bool) -> Outcome:
         """Save a failure at once, then confirm it in a fresh process and add its waveform."""

@@ -1,5 +1,6 @@
 """The messages between a `Device` and its simulator process, and the socket that carries them."""
 
+import io
 import json
 import socket
 import struct
@@ -87,29 +88,41 @@ class Channel:
         self._reader = connection.makefile("rb")
 
     def send(self, message: object) -> None:
-        arrays: list[NDArray[Any]] = []
-        tree = codec.encode(message, arrays)
-        layouts = [(np.lib.format.dtype_to_descr(array.dtype), array.shape) for array in arrays]
-        header = json.dumps([layouts, tree]).encode()
-        self._connection.sendall(b"".join([_LENGTH.pack(len(header)), header, *map(_raw, arrays)]))
+        self._connection.sendall(to_bytes(message))
 
     def receive(self) -> Any:
         """Return the next message. Raises EOFError once the other side has gone."""
-        (size,) = _LENGTH.unpack(self._fill(bytearray(_LENGTH.size)))
-        layouts, tree = json.loads(self._fill(bytearray(size)))
-        arrays = [np.empty(shape, np.lib.format.descr_to_dtype(descr)) for descr, shape in layouts]
-        for array in arrays:
-            self._fill(_raw(array))
-        return codec.decode(tree, arrays, _CLASSES)
+        return _read(self._reader)
 
     def close(self) -> None:
         self._reader.close()
         self._connection.close()
 
-    def _fill(self, buffer: Any) -> Any:
-        if self._reader.readinto(buffer) < len(buffer):
+
+def to_bytes(message: object) -> bytes:
+    arrays: list[NDArray[Any]] = []
+    tree = codec.encode(message, arrays)
+    layouts = [(np.lib.format.dtype_to_descr(array.dtype), array.shape) for array in arrays]
+    header = json.dumps([layouts, tree]).encode()
+    return b"".join([_LENGTH.pack(len(header)), header, *map(_raw, arrays)])
+
+
+def from_bytes(content: bytes) -> Any:
+    return _read(io.BytesIO(content))
+
+
+def _read(reader: io.BufferedIOBase) -> Any:
+    def filled(buffer: Any) -> Any:
+        if reader.readinto(buffer) < len(buffer):
             raise EOFError
         return buffer
+
+    (size,) = _LENGTH.unpack(filled(bytearray(_LENGTH.size)))
+    layouts, tree = json.loads(filled(bytearray(size)))
+    arrays = [np.empty(shape, np.lib.format.descr_to_dtype(descr)) for descr, shape in layouts]
+    for array in arrays:
+        filled(_raw(array))
+    return codec.decode(tree, arrays, _CLASSES)
 
 
 def _raw(array: NDArray[Any]) -> memoryview:

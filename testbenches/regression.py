@@ -1,8 +1,10 @@
 """The regression: a bench's directed cases, its corpus, and calls drawn from its strategy."""
 
+import contextlib
 import fnmatch
+import functools
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,9 +13,11 @@ import hypothesis
 
 from bittrue._cache import digest
 from bittrue.errors import InputError
+from bittrue.testbenches import farm, workers
 from bittrue.testbenches.bench import Bench, describe_error
+from bittrue.testbenches.coverage.tally import Tally
 from bittrue.testbenches.report import BenchReport, CaseReport
-from bittrue.testbenches.runner import Runner, file_stem
+from bittrue.testbenches.runner import Outcome, Runner, file_stem
 from bittrue.testbenches.simulator import Backend
 from bittrue.vectors import files
 from bittrue.vectors.case import Call, Case, Values, checked_seed
@@ -42,6 +46,17 @@ class Settings:
     waves: Path | None = None
     #: Where failing cases and their pictures go.
     out: Path = DEFAULT_OUT
+    #: Simulators at once on this machine, or else the address of a Dask scheduler.
+    jobs: int = 1
+    scheduler: str | None = None
+    #: Count lines and toggles.
+    coverage: bool = False
+
+    def __post_init__(self) -> None:
+        if self.coverage and not self.backend.is_native:
+            raise InputError("--coverage needs Verilator and the native bus models")
+        if self.scheduler and self.waves:
+            raise InputError("--waves is for this machine; replay a failing case with it")
 
 
 def hypothesis_settings(examples: int, *phases: hypothesis.Phase) -> hypothesis.settings:
@@ -125,23 +140,41 @@ def run_cases(
     cases: Iterable[Case],
     settings: Settings,
     command_for: Callable[[Case], str | None] = lambda case: None,
+    tally: Tally | None = None,
 ) -> BenchReport:
     """Run cases. `command_for` gives the command that repeats one, if it needs no new file."""
     reports: list[CaseReport] = []
-    with Runner(bench, settings.backend, traces=settings.waves is not None) as runner:
-        for case in cases:
-            _log.debug("%s: %s", bench.name, case.name)
-            failures = sum(not report.passed for report in reports)
-            stem, waves = file_stem(bench.name, case.name), settings.waves
-            if waves and waves.suffix.lower() != ".fst":
-                waves = waves / f"{stem}.fst"
-            elif failures:
-                waves = None
-            outcome = runner.run(case, waves)
+    with contextlib.ExitStack() as stack:
+        detective = functools.cache(lambda: stack.enter_context(Runner(bench, settings.backend)))
+        for outcome in stack.enter_context(contextlib.closing(_outcomes(bench, cases, settings))):
+            case, failures = outcome.case, sum(not report.passed for report in reports)
             if outcome.failure and failures < _DIAGNOSED_FAILURES:
-                outcome = runner.investigate(outcome, settings.out / stem, command_for(case))
+                stem = settings.out / file_stem(bench.name, case.name)
+                outcome = detective().investigate(outcome, stem, command_for(case))
+            if tally and not outcome.failure:
+                tally.add(case, [verdict.result for verdict in outcome.verdicts], outcome.counts)
             reports.append(outcome.report())
     return BenchReport(bench.name, tuple(reports))
+
+
+def _outcomes(
+    bench: Bench, cases: Iterable[Case], settings: Settings
+) -> Generator[Outcome, None, None]:
+    backend, waves, coverage = settings.backend, settings.waves, settings.coverage
+    make_runner = functools.partial(Runner, bench, backend, waves is not None, coverage=coverage)
+    if settings.scheduler:
+        yield from farm.on_cluster(bench, cases, backend, coverage, settings.scheduler)
+    elif settings.jobs > 1 and not waves:
+        yield from workers.on_cores(cases, make_runner, settings.jobs)
+    else:
+        with make_runner() as runner:
+            for case in cases:
+                _log.debug("%s: %s", bench.name, case.name)
+                if waves and waves.suffix.lower() != ".fst":
+                    yield runner.run(case, waves / f"{file_stem(bench.name, case.name)}.fst")
+                else:
+                    yield (outcome := runner.run(case, waves))
+                    waves = None if outcome.failure else waves
 
 
 def check(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from bittrue.testbenches.results import PortTraffic, total_traffic
 
@@ -72,9 +73,52 @@ def merged(first: CaseReport | None, second: CaseReport) -> CaseReport:
 
 
 @dataclass(frozen=True)
+class Share:
+    """One kind of coverage. What is waived is in neither count."""
+
+    hit: int
+    total: int
+    holes: tuple[str, ...]
+    #: Each waiver that excused something: its pattern, its reason, and how many.
+    waived: tuple[tuple[str, str, int], ...]
+
+    def as_data(self) -> dict[str, Any]:
+        waived = [dict(zip(("name", "reason", "count"), each, strict=True)) for each in self.waived]
+        return {"hit": self.hit, "total": self.total, "holes": self.holes, "waived": waived}
+
+
+@dataclass(frozen=True)
+class PointReport:
+    name: str
+    about: str
+    cases: tuple[str, ...]
+    #: How many calls hit each.
+    covers: Mapping[str, int]
+    met: bool
+
+
+@dataclass(frozen=True)
+class Coverage:
+    functional: Share
+    #: None unless the build counted them.
+    line: Share | None
+    toggle: Share | None
+    plan: tuple[PointReport, ...]
+
+    @property
+    def shares(self) -> dict[str, Share | None]:
+        return {"functional": self.functional, "line": self.line, "toggle": self.toggle}
+
+    def as_data(self) -> dict[str, Any]:
+        shares = {kind: share and share.as_data() for kind, share in self.shares.items()}
+        return {**shares, "plan": [vars(point) for point in self.plan]}
+
+
+@dataclass(frozen=True)
 class BenchReport:
     name: str
     cases: tuple[CaseReport, ...]
+    coverage: Coverage | None = None
 
     @property
     def compared(self) -> int:

@@ -11,6 +11,7 @@ from typing import Any, Self
 from bittrue._files import write_atomically
 from bittrue.errors import DeviceError, InputError, ToolError
 from bittrue.testbenches.bench import Bench, describe_error
+from bittrue.testbenches.coverage import code
 from bittrue.testbenches.exports.model import Export
 from bittrue.testbenches.fifos import probes, waits
 from bittrue.testbenches.fifos.find import Fifo, find_fifos
@@ -34,6 +35,8 @@ class Outcome:
     #: One for each call that ran to its end.
     verdicts: tuple[Verdict, ...]
     failure: Failure | None
+    #: Verilator's line and toggle counts, from `code.pack`.
+    counts: bytes = b""
 
     def report(self) -> CaseReport:
         results = [verdict.result for verdict in self.verdicts]
@@ -67,16 +70,27 @@ class Runner:
     """Each case gets a new power-up. The process is shared, and replaced if it dies."""
 
     def __init__(
-        self, bench: Bench, backend: Backend, traces: bool = False, export: Export | None = None
+        self,
+        bench: Bench,
+        backend: Backend,
+        traces: bool = False,
+        export: Export | None = None,
+        coverage: bool = False,
     ) -> None:
-        """`export` replaces the bench's."""
+        """`export` replaces the bench's. `coverage` counts lines and toggles."""
         self.bench, self._backend = bench, backend
-        self._simulator = Simulator(export or bench._export, bench._options, backend, traces)
+        self._simulator = Simulator(
+            export or bench._export, bench._options, backend, traces, coverage
+        )
+        self._counts_code = coverage
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._simulator.close()
 
     def run(self, case: Case, waves: Path | None = None) -> Outcome:
@@ -86,7 +100,10 @@ class Runner:
         verdicts, failure = self._play(case, range(len(case.calls)), _state_seed(case), waves)
         if failure and waves:
             failure = replace(failure, waves=str(waves))
-        return Outcome(case, verdicts, failure)
+        if not self._counts_code:
+            return Outcome(case, verdicts, failure)
+        texts = map(self._simulator.final_words, (code.POWER_UP_FILE, code.COUNTS_FILE))
+        return Outcome(case, verdicts, failure, code.pack(*texts))
 
     def run_probed(self, case: Case, depths: Depths) -> tuple[Outcome, dict[Fifo, Usage]]:
         """Run a case on an export from `probes.probed`."""

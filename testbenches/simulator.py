@@ -49,7 +49,14 @@ class Backend:
 
 
 class Simulator:
-    def __init__(self, export: Export, options: Options, backend: Backend, traces: bool) -> None:
+    def __init__(
+        self,
+        export: Export,
+        options: Options,
+        backend: Backend,
+        traces: bool,
+        coverage: bool = False,
+    ) -> None:
         self.export, self.backend = export, backend
         self.on_progress: Callable[[int], None] = lambda cycle: None
         #: Files for the RTL to read when it is next powered up, by name.
@@ -65,7 +72,10 @@ class Simulator:
             harness = pool.submit(builds.harness_library)
             if backend.is_native:
                 host = pool.submit(builds.host_program)
-                library, self._program = str(builds.device_library(export, traces)), host.result()
+                library, self._program = (
+                    str(builds.device_library(export, traces, coverage)),
+                    host.result(),
+                )
             elif backend.simulator == "icarus":
                 self._program = builds.icarus_program(export, traces)
             else:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from bittrue.testbenches.bench import Bench
     from bittrue.testbenches.benches.ternary import ternary_bench
     from bittrue.testbenches.corners import explain_corners
+    from bittrue.testbenches.coverage.plan import Point
     from bittrue.testbenches.device import Device, simulate
     from bittrue.testbenches.driver import Driver
     from bittrue.testbenches.results import Result
@@ -23,6 +24,7 @@ __all__ = [
     "DeviceError",
     "Driver",
     "InputError",
+    "Point",
     "Result",
     "Timing",
     "ToolError",
@@ -35,6 +37,7 @@ _HOMES = {
     "Bench": "testbenches.bench",
     "Device": "testbenches.device",
     "Driver": "testbenches.driver",
+    "Point": "testbenches.coverage.plan",
     "Result": "testbenches.results",
     "Timing": "vectors.timing",
     "explain_corners": "testbenches.corners",

@@ -20,6 +20,7 @@ from bittrue.testbenches.bench import Bench, Directed
 from bittrue.testbenches.benches._assemble import assemble, top
 from bittrue.testbenches.benches._constants import FILLS, STYLES, constants, filled
 from bittrue.testbenches.benches._conv_commands import interpret
+from bittrue.testbenches.benches._plans.conv import PLAN
 from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
 
@@ -163,7 +164,14 @@ def bench(lanes: int = DEFAULT_LANES, folder: Path | None = None) -> Bench:
         interpret(listed, np.asarray(parameters, np.uint8), memory, Capacity(lanes))
         return {"memory": memory, "return": 0}
 
-    return Bench(folder or export(lanes), model, calls(lanes), directed(lanes), name=name_of(lanes))
+    return Bench(
+        folder or export(lanes),
+        model,
+        calls(lanes),
+        directed(lanes),
+        name=name_of(lanes),
+        plan=PLAN,
+    )
 
 
 def name_of(lanes: int) -> str:

@@ -14,6 +14,7 @@ from bittrue.hls.flow import Core
 from bittrue.testbenches.bench import Bench, Directed
 from bittrue.testbenches.benches._assemble import assemble, top
 from bittrue.testbenches.benches._constants import FILLS, STYLES, constants, filled
+from bittrue.testbenches.benches._plans.pointwise import PLAN
 from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
 
@@ -130,7 +131,7 @@ def directed() -> dict[str, Directed]:
 
 def bench(folder: Path | None = None) -> Bench:
     """`folder` replaces the export."""
-    return Bench(folder or export(), model, calls(), directed(), name="pointwise")
+    return Bench(folder or export(), model, calls(), directed(), name="pointwise", plan=PLAN)
 
 
 def cores() -> list[Core]:

@@ -10,6 +10,7 @@ import cocotb_tools.config
 
 from bittrue._cache import cached
 from bittrue._templating import render
+from bittrue.testbenches.coverage import code
 from bittrue.testbenches.exports.model import Export
 from bittrue.testbenches.toolchain import compiler, tools
 
@@ -34,13 +35,14 @@ def harness_library() -> Path:
     return cached("builds", key, fill) / "harness.so"
 
 
-def device_library(export: Export, waves: bool) -> Path:
+def device_library(export: Export, waves: bool, coverage: bool = False) -> Path:
     """Return the Verilated device, as a library that the native harness clocks."""
     wrapper, main = (
-        render(name, export=export, waves=waves)
+        render(name, export=export, waves=waves, coverage=coverage and code)
         for name in ("testbenches/device.sv.j2", "testbenches/device.cpp.j2")
     )
     flags = ["--top-module", "bittrue_device", "-O3"]
+    flags += ["--coverage-line", "--coverage-toggle", "--coverage-underscore"] * coverage
     if tools.verilator().release >= (5, 52):
         flags.append("-fno-ico-change-detect")  # Only the clock hangs on the wrapper's inputs.
 

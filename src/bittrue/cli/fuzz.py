@@ -31,9 +31,12 @@ def fuzz(
     simulator: common.SimulatorName = "verilator",
     json: common.JsonFile = None,
     junit: common.JunitFile = None,
+    html: common.HtmlFile = None,
+    no_html: common.NoHtml = False,
 ) -> None:
     """Search for a failing case, shrink it, confirm it in a fresh process, and save it."""
-    views, backend = common.Views(json, junit), Backend(bus_models, simulator)
+    views = common.Views(json, junit, html=html, no_html=no_html, folder=out)
+    backend = Backend(bus_models, simulator)
     check_writable(out / "case")
     limit = examples or (None if seconds else _DEFAULT_EXAMPLES)
     findings: list[Findings] = []

@@ -1,7 +1,9 @@
 """`bittrue sim` and `bittrue replay`."""
 
+import itertools
 import logging
 import shlex
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +13,9 @@ import typer
 from bittrue.cli import common
 from bittrue.errors import InputError
 from bittrue.testbenches import loader
+from bittrue.testbenches.coverage import store
+from bittrue.testbenches.coverage.summary import summarise
+from bittrue.testbenches.coverage.tally import Tally
 from bittrue.testbenches.regression import (
     DEFAULT_OUT,
     Settings,
@@ -20,6 +25,7 @@ from bittrue.testbenches.regression import (
 )
 from bittrue.testbenches.report import BenchReport, Report
 from bittrue.testbenches.simulator import Backend
+from bittrue.testbenches.toolchain import compiler
 from bittrue.vectors import files, manifest
 from bittrue.vectors.case import Case
 from bittrue.vectors.timing import as_timing
@@ -42,29 +48,53 @@ def sim(
         str | None, typer.Option(metavar="NAME", help="ideal, random or zynq. Default: a mix.")
     ] = None,
     case: Annotated[str | None, typer.Option(metavar="GLOB", help="Run only these cases.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, max=1024, help="Simulators at once. Default: one a core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the cases on this Dask cluster.")
+    ] = None,
+    coverage: Annotated[
+        bool, typer.Option("--coverage", help="Count lines and toggles too. That is slow.")
+    ] = False,
+    coverage_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add up coverage over runs, in this file.")
+    ] = None,
     bus_models: common.BusModels = "native",
     simulator: common.SimulatorName = "verilator",
     out: common.Out = DEFAULT_OUT,
     json: common.JsonFile = None,
     junit: common.JunitFile = None,
     waves: common.Waves = None,
+    html: common.HtmlFile = None,
+    no_html: common.NoHtml = False,
+    baseline: common.Baseline = None,
 ) -> None:
     """Run the regression: directed cases, the corpus, and calls drawn from the strategy."""
-    views, backend = common.Views(json, junit), Backend(bus_models, simulator)
+    views = common.Views(json, junit, html=html, no_html=no_html, folder=out, baseline=baseline)
+    backend = Backend(bus_models, simulator)
     common.check_waves(waves)
-    settings = Settings(
-        seed, examples, as_timing(timing) if timing else None, backend, case, waves, out
+    if coverage_file:
+        store.check(coverage_file)
+    chosen_timing = as_timing(timing) if timing else None
+    settings = Settings(seed, examples, chosen_timing, backend, case, waves, out)
+    settings = replace(
+        settings, jobs=jobs or compiler.jobs(), scheduler=scheduler, coverage=coverage
     )
-    reports = []
+    runs = []
     with common.progress():
         chosen = [
             bench for name in benches or loader.builtin_names() for bench in loader.load(name)
         ]
-        for bench in chosen:
-            reports.append(run_cases(bench, regression_cases(bench, settings), settings))
-            settings = _keep_failing_waves(settings, reports[-1])
-    if case and not (reports := [report for report in reports if report.cases]):
-        raise InputError(f"no case matches {case!r}")
+        for tally in map(Tally, chosen):
+            if cases := _peeked(regression_cases(tally.bench, settings), may_be_empty=not case):
+                runs.append((run_cases(tally.bench, cases, settings, tally=tally), tally))
+                settings = _keep_failing_waves(settings, runs[-1][0])
+        if not runs:
+            raise InputError(f"no case matches {case!r}")
+        if coverage_file:
+            store.merge(coverage_file, [tally for _, tally in runs])
+    reports = [replace(report, coverage=summarise(tally)) for report, tally in runs]
     views.finish(Report(tuple(reports)))
 
 
@@ -77,9 +107,12 @@ def replay(
     json: common.JsonFile = None,
     junit: common.JunitFile = None,
     waves: common.Waves = None,
+    html: common.HtmlFile = None,
+    no_html: common.NoHtml = False,
+    baseline: common.Baseline = None,
 ) -> None:
     """Run saved cases against the outputs that they hold."""
-    views = common.Views(json, junit)
+    views = common.Views(json, junit, html=html, no_html=no_html, folder=out, baseline=baseline)
     common.check_waves(waves)
     settings = Settings(backend=Backend(bus_models, simulator), waves=waves, out=out)
     if (path / manifest.NAME).exists():
@@ -103,6 +136,12 @@ def replay(
             reports.append(run_cases(target, commands, settings, commands.get))
             settings = _keep_failing_waves(settings, reports[-1])
     views.finish(Report(tuple(reports)))
+
+
+def _peeked(cases: Iterator[Case], may_be_empty: bool) -> Iterator[Case] | None:
+    """A bench of which `--case` chooses nothing is not even built."""
+    first = list(itertools.islice(cases, 1))
+    return itertools.chain(first, cases) if first or may_be_empty else None
 
 
 def _keep_failing_waves(settings: Settings, report: BenchReport) -> Settings:

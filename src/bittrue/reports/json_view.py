@@ -24,6 +24,7 @@ def to_document(report: Report, **extra: Any) -> dict[str, Any]:
             "passed": bench.passed,
             "problem": bench.problem,
             "unchecked": bench.unchecked,
+            "coverage": bench.coverage and bench.coverage.as_data(),
             **_totals(bench.cases),
             **_bandwidth(bench.ports, timeline=True),
             "cases": [_case(case) for case in bench.cases],

@@ -7,10 +7,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bittrue.testbenches.report import BenchReport, Report
+from bittrue.testbenches.report import BenchReport, Coverage, Report
 from bittrue.testbenches.results import PortTraffic, Traffic, active_directions, bottleneck
 
-_SHOWN_FAILURES = 3
+_SHOWN_FAILURES, _SHOWN_HOLES = 3, 5
 
 
 def make_console(stderr: bool = False) -> Console:
@@ -40,6 +40,8 @@ def show(console: Console, report: Report, cases: bool, bandwidth: bool, limit: 
             console.print(_case_table(bench), soft_wrap=False)
         if bandwidth:
             show_bandwidth(console, bench.ports, limit)
+        if bench.coverage:
+            show_coverage(console, bench.coverage)
         if bench.unchecked:
             console.print(
                 f"Not compared: {', '.join(bench.unchecked)}",
@@ -56,6 +58,23 @@ def show(console: Console, report: Report, cases: bool, bandwidth: bool, limit: 
             console.print(f"\n{bench.name}: {bench.problem}", style="bold red")
     console.print()
     console.print(_verdict(report))
+
+
+def show_coverage(console: Console, coverage: Coverage) -> None:
+    for kind, share in coverage.shares.items():
+        if share is None:
+            continue
+        # Rounded down, so that 100% means all.
+        percent = 1000 * share.hit // share.total / 10 if share.total else 100
+        waived = sum(count for _, _, count in share.waived)
+        console.print(
+            f"{kind.capitalize()} coverage: {percent:g}% ({share.hit:,} of {share.total:,})"
+            + f", and {waived:,} waived" * bool(waived)
+        )
+        for hole in share.holes[:_SHOWN_HOLES]:
+            console.print(f"  hole: {hole}", style="yellow")
+        if rest := share.holes[_SHOWN_HOLES:]:
+            console.print(f"  and {len(rest):,} more; --json lists them", style="yellow")
 
 
 def show_bandwidth(console: Console, ports: Mapping[str, PortTraffic], limit: str | None) -> None:

@@ -1,0 +1,1 @@
+"""What a run exercised: test plans, cover points, and Verilator's line and toggle counts."""
