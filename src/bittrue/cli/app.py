@@ -7,7 +7,7 @@ import typer
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from bittrue._cache import cache_root
-from bittrue.cli import board, exports, fifos, fuzz, net, quantize, run_fast, sim, ternary
+from bittrue.cli import board, exports, fifos, flow, fuzz, net, quantize, run_fast, sim, ternary
 
 app = typer.Typer(
     help="Verify HLS accelerators against bit-accurate golden models.",
@@ -35,6 +35,7 @@ app.command()(exports.init)
 app.command()(quantize.quantize)
 app.command()(ternary.generate)
 app.command()(net.schedules)
+app.add_typer(flow.app, name="flow")
 app.command()(fifos.fifos)
 
 
