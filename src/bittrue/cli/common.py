@@ -6,8 +6,8 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -17,8 +17,9 @@ from rich.text import Text
 
 from bittrue._files import check_writable, write_atomically
 from bittrue.errors import InputError
-from bittrue.reports import terminal
-from bittrue.reports.json_view import to_json
+from bittrue.reports import baseline as baselines
+from bittrue.reports import json_view, terminal
+from bittrue.reports.html import is_report, to_html
 from bittrue.reports.junit import to_junit
 from bittrue.testbenches.report import Report
 
@@ -35,9 +36,7 @@ JunitFile = Annotated[
 ]
 HtmlFile = Annotated[
     Path | None,
-    typer.Option(
-        "--html", metavar="FILE", help="Write the HTML report here. Default: with the failures."
-    ),
+    typer.Option("--html", metavar="FILE", help="Default: report.html in the output folder."),
 ]
 NoHtml = Annotated[bool, typer.Option("--no-html", help="Write no HTML report.")]
 Baseline = Annotated[
@@ -69,9 +68,10 @@ Out = Annotated[
 ]
 
 _QUIET_SECONDS = 10
+_PAGE = "report.html"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Views:
     """Where a report goes. The files are checked, and the baseline read, before the work starts.
 
@@ -79,6 +79,8 @@ class Views:
     a file or `no_html` is set. A command that passes no folder writes none by default:
 
         Views(json, junit, html=html, no_html=no_html, folder=out, baseline=baseline)
+
+    Pass `bus_models` too: it is recorded, and a baseline from the other models is refused.
     """
 
     json: Path | None
@@ -87,20 +89,60 @@ class Views:
     no_html: bool = False
     folder: Path | None = None
     baseline: Path | None = None
+    bus_models: str | None = None
 
     def __post_init__(self) -> None:
-        for path in filter(None, (self.json, self.junit)):
-            check_writable(path)
+        if self.html and self.no_html:
+            raise InputError("--html and --no-html contradict each other")
+        check_outputs([], self.json, self.junit, self.html)
+        check_outputs([self.baseline] if self.baseline else [], self.junit, self.html)
+        self._earlier = self.baseline and baselines.Baseline.load(self.baseline, self.bus_models)
+
+    def check_baseline(
+        self, benches: Collection[str], timing: str | None = None, inputs: str | None = None
+    ) -> None:
+        """Refuse a baseline of other benches, timing or inputs, as soon as those are known."""
+        if self._earlier:
+            self._earlier.check(benches, timing, inputs)
 
     def finish(
         self, report: Report, cases: bool = True, bandwidth: bool = True, **extra: Any
     ) -> NoReturn:
+        """`extra` joins the JSON. Its `inputs`, if any, is a hash of what the device was given."""
+        console = terminal.make_console()
+        if self.bus_models:
+            extra["bus_models"] = self.bus_models
+        if self._earlier:
+            report, comparison = self._earlier.judge(report, extra.get("inputs"))
+            extra["baseline"] = asdict(comparison)
+            baselines.show(console, comparison)
+        document = json_view.to_document(report, **extra)
         if self.json:
-            write_atomically(self.json, to_json(report, **extra))
+            write_atomically(self.json, json_view.as_text(document))
         if self.junit:
             write_atomically(self.junit, to_junit(report))
-        terminal.show(terminal.make_console(), report, cases, bandwidth, extra.get("bottleneck"))
+        if page := self._write_page(document):
+            console.print(f"Report: {page}")
+        terminal.show(console, report, cases, bandwidth, extra.get("bottleneck"))
         raise typer.Exit(0 if report.passed else 1)
+
+    def _write_page(self, document: dict[str, Any]) -> Path | None:
+        if self.html:
+            write_atomically(self.html, to_html(document, command()))
+            return self.html
+        if self.no_html or not self.folder:
+            return None
+        path = self.folder / _PAGE
+        try:
+            check_writable(path)
+            if path.exists() and not is_report(path):
+                raise InputError(f"{path} is another file")
+            write_atomically(path, to_html(document, command()))
+        except InputError as error:  # Nobody asked for this file, so the verdict stands.
+            note = f"note: no HTML report: {error}. Name a file with --html."
+            terminal.make_console(stderr=True).print(note, style="yellow")
+            return None
+        return path
 
 
 def command(*words: object) -> str:

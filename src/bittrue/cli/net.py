@@ -9,6 +9,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from bittrue._cache import digest
 from bittrue._files import write_atomically
 from bittrue.cli import common
 from bittrue.networks import models
@@ -18,6 +19,7 @@ from bittrue.testbenches.board.exporter import vector_set
 from bittrue.testbenches.networks import engines
 from bittrue.testbenches.networks.dump import write_dump
 from bittrue.testbenches.networks.offload import Settings, offload, relative_error
+from bittrue.testbenches.regression import DEFAULT_OUT
 from bittrue.testbenches.report import Report
 from bittrue.testbenches.simulator import Backend
 from bittrue.vectors.board import check_set, write_set
@@ -75,15 +77,19 @@ def net(
     ] = None,
     json: common.JsonFile = None,
     junit: common.JunitFile = None,
+    html: common.HtmlFile = None,
+    no_html: common.NoHtml = False,
+    baseline: common.Baseline = None,
 ) -> None:
     """Run a network with its convolutions on the RTL, and check each of them bit for bit."""
-    views, cases = common.Views(json, junit), list[Case]()
+    cases = list[Case]()
     backend, keep = Backend(bus_models, simulator), cases.append if export else Settings.on_case
+    views = common.Views(json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models)
     settings = Settings(as_timing(timing), seed, backend, on_case=keep)
     engine_name = _engine_for(model, engine_name)
     engines.check_choice(engine_name, schedule, lanes)
     inside = (folder and folder / "layer.npz" for folder in (dump, export))
-    common.check_outputs([Path(model), image], json, junit, *inside)
+    common.check_outputs([Path(model), image], json, junit, html, *inside)
     if export:
         check_set(export)
     normalisation = {"mean": common.numbers("--mean", mean), "std": common.numbers("--std", std)}
@@ -93,13 +99,17 @@ def net(
         network, floats = prepared.network, loaded.reference(prepared.real)
         chosen = engines.layer_range(network, layers)
         engine = engines.make(engine_name, schedule, network, chosen, lanes)
+        shapes = (repr((layer.op, layer.shape, layer.window)) for layer in network.layers)
+        inputs = digest([prepared.x.tobytes(), *shapes])
+        views.check_baseline([engine.bench.name], settings.timing.name, inputs)
         inference = offload(network, chosen, prepared.x, engine, settings, floats)
         if dump:
             write_dump(dump, network, inference)
         if export:
             write_set(export, *vector_set(engine.bench, cases, _DMA_LENGTH_BITS, with_design=True))
     totals = network_view.figures(inference, engine.lanes)
-    totals |= {"untrained": loaded.untrained, "outputs": {}}
+    totals |= {"untrained": loaded.untrained, "outputs": {}, "inputs": inputs}
+    totals["roofline"] = network_view.roofline(engine.bench._export, engine.lanes)
     console = terminal.make_console()
     network_view.show(console, inference, totals, len(chosen))
     for name in network.results_of(chosen):

@@ -10,6 +10,7 @@ import numpy as np
 import typer
 from numpy.typing import NDArray
 
+from bittrue._cache import digest
 from bittrue._files import write_atomically
 from bittrue.cli import common
 from bittrue.errors import InputError
@@ -71,14 +72,19 @@ def fast(
     ] = None,
     json: common.JsonFile = None,
     junit: common.JunitFile = None,
+    html: common.HtmlFile = None,
+    no_html: common.NoHtml = False,
+    baseline: common.Baseline = None,
     waves: common.WavesFile = None,
 ) -> None:
     """Find an image's corners on the FAST RTL, and check them against the golden model."""
-    views, backend = common.Views(json, junit), Backend(bus_models, simulator)
+    backend = Backend(bus_models, simulator)
+    views = common.Views(json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models)
     bus_timing = as_timing(timing)
     if out and out.suffix.lower() not in _WRITERS:
         raise InputError(f"--out {out}: the name must end in .npy, .csv or .png")
-    common.check_outputs([image], out, json, junit, waves)
+    common.check_outputs([image], out, json, junit, html, waves)
+    common.check_outputs([baseline] if baseline else [], out, waves)
     with common.progress():
         pixels = images.read_grey(image, fast_bench.MIN_SIDE, fast_bench.MAX_SIDE)
         bench = fast_bench.bench(profile, lanes, bus_bits)
@@ -86,19 +92,21 @@ def fast(
             _log.warning(
                 "with threshold 0 a corner can score 0, which the device's map cannot show"
             )
+        inputs = digest([pixels.tobytes(), repr((pixels.shape, threshold, nms))])
+        views.check_baseline([bench.name], bus_timing.name, inputs)
         call = Call(fast_bench.call(pixels, threshold, nms, outstanding))
         with Runner(bench, backend, traces=waves is not None) as runner:
             outcome = runner.run(bench._case(image.name, [call], bus_timing, seed), waves)
             if outcome.failure:
                 stem = (out.parent if out else DEFAULT_OUT) / file_stem(image.stem, "mismatch")
                 outcome = runner.investigate(outcome, stem, common.command())
-    extra: dict[str, Any] = {}
+    extra: dict[str, Any] = {"inputs": inputs}
     if outcome.verdicts:
         result = outcome.verdicts[0].result
         scores = result["dst"].astype(np.uint16)
         if out:
             write_atomically(out, _WRITERS[out.suffix.lower()](pixels, scores))
-        extra = {"corners": int(np.count_nonzero(scores))}
+        extra["corners"] = int(np.count_nonzero(scores))
         print(
             f"{pixels.shape[1]}x{pixels.shape[0]}: {extra['corners']:,} corners in "
             f"{result.cycles:,} cycles, {pixels.size / result.cycles:.2f} pixels a clock"

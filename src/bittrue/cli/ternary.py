@@ -12,6 +12,7 @@ import numpy as np
 import typer
 from numpy.typing import NDArray
 
+from bittrue._cache import digest
 from bittrue._files import write_atomically
 from bittrue.cli import common
 from bittrue.errors import InputError
@@ -102,14 +103,19 @@ def ternary(
     ] = None,
     json: common.JsonFile = None,
     junit: common.JunitFile = None,
+    html: common.HtmlFile = None,
+    no_html: common.NoHtml = False,
+    baseline: common.Baseline = None,
     waves: common.WavesFile = None,
 ) -> None:
     """Classify images on a ternary network's RTL, and check each score against the model."""
-    views, backend = common.Views(json, junit), Backend(bus_models, simulator)
+    backend = Backend(bus_models, simulator)
+    views = common.Views(json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models)
     bus_timing = as_timing(timing)
     if out and out.suffix.lower() not in (".npy", ".csv"):
         raise InputError(f"--out {out}: the name must end in .npy or .csv")
-    common.check_outputs([*inputs, Path(network)], out, json, junit, waves)
+    common.check_outputs([*inputs, Path(network)], out, json, junit, html, waves)
+    common.check_outputs([baseline] if baseline else [], out, waves)
     with common.progress():
         design = _design(network, preset, budget, widths)
         data = datasets.read_inputs(inputs, design.network.input)
@@ -118,9 +124,11 @@ def ternary(
         labels = (
             None if is_map else datasets.labels_among(data, accuracy.class_count(design.network))
         )
+        given = digest([images.tobytes(), *(repr(stage.layer.shape) for stage in design.stages)])
+        views.check_baseline(["ternary"], bus_timing.name, given)
         stem = (out.parent if out else DEFAULT_OUT) / "ternary-mismatch"
         run = classify(design, images, bus_timing, seed, backend, stem, common.command(), waves)
-    extra: dict[str, Any] = {}
+    extra: dict[str, Any] = {"inputs": given}
     if count := len(run.scores):
         scores = run.scores.reshape(count, -1)
         classes, cycles = (
@@ -132,7 +140,7 @@ def ternary(
             write_atomically(
                 out, _csv(data.names, classes, scores) if is_csv else npy_bytes(scores)
             )
-        extra = {
+        extra |= {
             "images": count,
             "classes": classes,
             "accuracy": None if labels is None else np.mean(labels[:count] == classes),
@@ -140,6 +148,7 @@ def ternary(
             "predicted_cycles": run.predicted_cycles,
             "layers": [dataclasses.asdict(layer) for layer in run.layers],
             "bottleneck": pipeline_view.bottleneck(run),
+            **pipeline_view.work(design, run),
         }
         console = terminal.make_console()
         for name, found in zip(

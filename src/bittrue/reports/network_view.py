@@ -8,9 +8,11 @@ from typing import Any
 from rich.console import Console
 
 from bittrue.reports.terminal import table
+from bittrue.testbenches.exports.model import Export
 from bittrue.testbenches.networks.offload import Inference, LayerRun
 
 _SHOWN_WARNINGS = 8
+_DATA_ROLES = ("RDATA", "WDATA", "TDATA")
 
 
 def figures(inference: Inference, lanes: int) -> dict[str, Any]:
@@ -27,6 +29,13 @@ def figures(inference: Inference, lanes: int) -> dict[str, Any]:
         "warnings": [f"{run.name}: {run.warning}" for run in layers if run.warning],
         **({"bottleneck": _bottleneck(layers)} if layers else {}),
     }
+
+
+def roofline(export: Export, lanes: int) -> dict[str, int]:
+    """Return an engine's two limits. Every data channel can move a beat in each cycle."""
+    buses = (each for each in export.interfaces.values() if each.protocol in ("m_axi", "axis"))
+    widths = (bus.pins[role].bytes for bus in buses for role in _DATA_ROLES if role in bus.pins)
+    return {"macs_per_cycle": lanes, "bytes_per_cycle": sum(widths)}
 
 
 def show(console: Console, inference: Inference, totals: dict[str, Any], layer_count: int) -> None:

@@ -1,5 +1,8 @@
 """A ternary design, and where its layers' cycles went."""
 
+import math
+from typing import Any
+
 from rich.console import Console
 
 from bittrue.networks.pipeline import timing
@@ -7,6 +10,7 @@ from bittrue.networks.pipeline.design import Design, Stage
 from bittrue.networks.pipeline.memories import memories
 from bittrue.reports.terminal import table
 from bittrue.testbenches.networks.classify import Classification
+from bittrue.testbenches.results import active_directions
 
 
 def show_design(console: Console, design: Design) -> None:
@@ -41,6 +45,22 @@ def bottleneck(run: Classification) -> str:
     layer = run.bottleneck
     total = layer.busy_cycles + layer.starved_cycles + layer.blocked_cycles
     return f"{layer.name}: it is busy in {layer.busy_cycles / total:.1%} of cycles"
+
+
+def work(design: Design, run: Classification) -> dict[str, Any]:
+    """Return the JSON keys from which a roofline is drawn. A weight of zero counts as a MAC."""
+    macs = lanes = 0
+    for stage in design.stages:
+        if stage.layer.weights is not None:
+            macs += stage.layer.weights.size * math.prod(stage.layer.shape[1:])
+            lanes += stage.engine.accumulators * stage.engine.inputs
+    streams = active_directions(run.report.ports).values()
+    width = sum(math.ceil(each.bytes / each.data_cycles) for each in streams if each.data_cycles)
+    return {
+        "macs": macs * len(run.scores),
+        "bus_bytes": sum(each.bytes for each in streams),
+        "roofline": {"macs_per_cycle": lanes, "bytes_per_cycle": width},
+    }
 
 
 def _parallel(stage: Stage) -> str:
