@@ -39,6 +39,12 @@ def test_a_dearer_safe_repair_is_passed_over():
     assert flow.repair(graph).overhead == 16 < held.work - graph.work
 
 
+def test_a_process_can_end_in_the_middle_of_a_count():
+    graph = graph_of("a input 0; g generate a count=48; c consume g count=2; o output c")
+    held = _methods.hold(_methods.Candidate(graph), 16).graph
+    assert flow.run(held).outputs == {"o": list(range(1, 48, 2))}
+
+
 def test_a_safe_graph_is_left_alone():
     fixed = flow.repair(graph_of(LONG)).graph
     again = flow.repair(fixed)

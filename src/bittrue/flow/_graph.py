@@ -11,6 +11,10 @@ MAX_NODES = 4096
 MAX_WORK = 1 << 40
 
 
+class TooLargeError(InputError):
+    """A graph has too many nodes."""
+
+
 @dataclass(frozen=True)
 class Arc:
     source: str
@@ -38,7 +42,7 @@ class Graph:
             if node.name in self.nodes:
                 node.refuse("another node has this name")
             if len(self.nodes) == MAX_NODES:
-                node.refuse(f"a graph has at most {MAX_NODES:,} nodes")
+                raise TooLargeError(f"node {node.name}: a graph has at most {MAX_NODES:,} nodes")
             self.nodes[node.name] = node
         self.into: dict[str, list[Arc]] = {name: [] for name in self.nodes}
         self.out_of: dict[str, list[Arc]] = {name: [] for name in self.nodes}

@@ -93,7 +93,8 @@ def hold(candidate: Candidate, processes: int) -> Candidate:
             continue
         tokens = graph.traffic(streams[0])
         is_held = node.name in held if node.op == "generate" else streams[0].target in held | gates
-        if tokens < processes or is_held:
+        # A sink that ends another stream's processes no longer sends what `graph` says.
+        if tokens < processes or is_held or draft.nodes[node.name].count != node.count:
             continue
         count = node.count if node.op == "generate" else 1
         factor = max(f for f in _divisors(count) if f == 1 or tokens // count * f <= processes)

@@ -8,10 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bittrue.errors import InputError
 from bittrue.flow import _methods
 from bittrue.flow._analysis import Analysis, Analyzer, analyze
-from bittrue.flow._graph import Graph
+from bittrue.flow._graph import Graph, TooLargeError
 from bittrue.flow._methods import Candidate, Change
 from bittrue.flow._ring import DQ_PRIORITY, LATENCY_CYCLES, SIZES
 
@@ -90,7 +89,7 @@ class _Search:
             widened[base, finest] += 1
             for processes in _methods.process_counts(candidate.graph):
                 if processes < finest and not self.is_spent:
-                    with contextlib.suppress(InputError):  # It would pass the limits of a graph.
+                    with contextlib.suppress(TooLargeError):
                         self._offer(_methods.hold(candidate, processes), base, processes)
         return None
 
@@ -110,7 +109,7 @@ def _throttled(graph: Graph) -> Iterator[Candidate]:
     # The priority rule proves DQ safe up to about this spread.
     widest = SIZES["DQ"] // (DQ_PRIORITY + LATENCY_CYCLES - 1)
     for width, inputs in itertools.product((None, *range(widest, 0, -1)), (False, True)):
-        with contextlib.suppress(InputError):
+        with contextlib.suppress(TooLargeError):
             throttled = _methods.throttle(graph, width, inputs)
             yield throttled
             yield _methods.chain(throttled)
