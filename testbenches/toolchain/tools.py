@@ -1,4 +1,4 @@
-"""Finds Verilator, Icarus and Yosys, or installs pinned ones from conda-forge into the cache."""
+"""Finds the programs. Verilator, Icarus and Yosys are installed from conda-forge if absent."""
 
 import asyncio
 import contextlib
@@ -97,6 +97,16 @@ def yosys() -> Path:
             if "--top" in run_tool([found, "-p", "help read_slang"], None, Path(found).parent):
                 return Path(found)
     return _install(_YOSYS_PACKAGES, "Yosys with read_slang") / "bin" / "yosys"
+
+
+def nextpnr() -> Path:
+    """Return `nextpnr-ecp5`, which is never installed here: it must be on PATH."""
+    if found := shutil.which("nextpnr-ecp5"):
+        return Path(found)
+    raise ToolError(
+        "routing needs nextpnr-ecp5, which is not on PATH. On Debian 13 or later, run: "
+        "sudo apt-get install nextpnr-ecp5. Elsewhere, YosysHQ's OSS CAD Suite has it."
+    )
 
 
 def _describe(program: Path) -> Verilator:

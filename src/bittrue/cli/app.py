@@ -7,7 +7,19 @@ import typer
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from bittrue._cache import cache_root
-from bittrue.cli import board, exports, fifos, flow, fuzz, net, quantize, run_fast, sim, ternary
+from bittrue.cli import (
+    board,
+    exports,
+    fifos,
+    flow,
+    fuzz,
+    net,
+    quantize,
+    run_fast,
+    sim,
+    synth,
+    ternary,
+)
 
 app = typer.Typer(
     help="Verify HLS accelerators against bit-accurate golden models.",
@@ -37,6 +49,7 @@ app.command()(ternary.generate)
 app.command()(net.schedules)
 app.add_typer(flow.app, name="flow")
 app.command()(fifos.fifos)
+app.command()(synth.synth)
 
 
 def _show_version(asked: bool) -> None:
