@@ -9,10 +9,6 @@ from bittrue.testbenches.report import CaseReport, Report
 from bittrue.testbenches.results import PortTraffic, Traffic, bottleneck
 
 
-def to_json(report: Report, **extra: Any) -> str:
-    return as_text(to_document(report, **extra))
-
-
 def as_text(document: Mapping[str, Any]) -> str:
     return json.dumps(document, indent=1) + "\n"
 
