@@ -40,8 +40,8 @@ def place(buffers: Sequence[Buffer], scatter: bool, rng: random.Random) -> None:
         return
     bits = min(buffer.address_bits for buffer in buffers)
     page = (1 << min(bits, 32) - 4) // _PAGE_BYTES
-    if scatter and bits > 35 and rng.random() < 0.5:
-        page += (8 << 32) // _PAGE_BYTES  # Where an UltraScale+ has its upper DDR
+    if scatter and bits >= 32:
+        page = _anywhere(buffers, bits, rng)
     fixed_ends = [buffer.end for buffer in buffers if buffer.address is not None]
     page = max([page, *(end // _PAGE_BYTES + 1 for end in fixed_ends)])
     for buffer in buffers:
@@ -57,6 +57,16 @@ def place(buffers: Sequence[Buffer], scatter: bool, rng: random.Random) -> None:
         share_a_port = a.port is None or b.port in (None, a.port)
         if share_a_port and a.start < b.end and b.start < a.end:
             raise InputError(f"the buffers `{a.name}` and `{b.name}` overlap")
+
+
+def _anywhere(buffers: Sequence[Buffer], bits: int, rng: random.Random) -> int:
+    """Return a first page below 4 GiB, or in half of the calls anywhere, so every bit is tried."""
+    is_high = bits > 35 and rng.random() < 0.5
+    # Drawing from `rng` itself would change the stalls of every saved case.
+    aside = random.Random(rng.getstate()[1][1])
+    needed = sum(buffer.content.size // _PAGE_BYTES + _GUARD_PAGES + 2 for buffer in buffers)
+    pages = (1 << (bits if is_high else 32)) // _PAGE_BYTES
+    return aside.randrange(max(pages - needed, 1))
 
 
 def _check(buffer: Buffer) -> None:

@@ -14,6 +14,11 @@ settings.register_profile(
 )
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "test"))
 
+# Hundreds of commands are started, side by side. They need not each compile bittrue anew, nor keep
+# idle threads spinning on each other's cores.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def camera_path():

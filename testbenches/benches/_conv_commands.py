@@ -18,10 +18,11 @@ def interpret(
     parameters: NDArray[np.uint8],
     memory: NDArray[np.int8],
     capacity: hls.Capacity,
-) -> None:
-    """Carry out legal commands on `memory`."""
+) -> bool:
+    """Carry out the commands on `memory`, and return whether none was refused."""
     kept: Any = 0
-    for command in commands:
+    legal = [command for command in commands if _is_legal(command, capacity)]
+    for command in legal:
         source = _view(command["source"], command["channels"])
         target = _view(command["target"], command["out_channels"])
         x, window, flags = source.of(memory), _window(command, source, target), command["flags"]
@@ -40,6 +41,33 @@ def interpret(
         else:
             constants = requant.decode(scalings.reshape(-1, requant.WORD_BYTES))
             target.of(memory)[:] = golden.requantize(sums, *constants)
+    return len(legal) == len(commands)
+
+
+def _is_legal(command: Any, room: hls.Capacity) -> bool:
+    """The limits in docs/conv.md."""
+    size, out = (command[side]["size"].astype(int) for side in ("source", "target"))
+    kernel, stride, pad = (command[key].astype(int) for key in ("kernel", "stride", "padding"))
+    channels, outputs, flags = (int(command[key]) for key in ("channels", "out_channels", "flags"))
+    last, is_partial = (out - 1) * stride - pad, flags & (hls.RESUMES | hls.KEEPS)
+    if not all([*size, *out, *stride, channels, outputs]) or max(*kernel, *stride) > hls.MAX_WINDOW:
+        return False
+    if (pad >= kernel).any() or (last >= size).any() or last[0] + kernel[0] < size[0]:
+        return False
+    if kernel[0] * size[1] * channels > room.ring_bytes:
+        return False
+    if flags & hls.POOLS:
+        return outputs == channels and not is_partial
+    words = (
+        ceil_div(outputs, room.accumulators)
+        * kernel[0]
+        * ceil_div(kernel[1] * channels, hls.INPUTS)
+    )
+    sums = out.prod() * ceil_div(outputs, room.drain_lanes) * room.drain_lanes
+    fits = outputs <= room.outputs and words * room.lanes <= room.weight_bytes
+    return (
+        fits and command["parameters"] % 16 == 0 and not (is_partial and sums > room.partial_sums)
+    )
 
 
 def _view(fields: Any, channels: int) -> View:

@@ -1,5 +1,6 @@
 """The bench of the general convolution engine."""
 
+import itertools
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +21,7 @@ from bittrue.testbenches.bench import Bench, Directed
 from bittrue.testbenches.benches._assemble import assemble, top
 from bittrue.testbenches.benches._constants import FILLS, STYLES, constants, filled
 from bittrue.testbenches.benches._conv_commands import interpret
-from bittrue.testbenches.benches._plans.conv import PLAN
+from bittrue.testbenches.benches._plans.conv import PLAN, WAIVERS
 from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
 
@@ -129,6 +130,21 @@ def same(kernel: int, stride: int = 1) -> Window:
     return Window((kernel, kernel), (stride, stride), (pad, pad, pad, pad))
 
 
+def _any_steps(call: Values, bytes_: int) -> Values:
+    """A slice of one pixel takes no step, so any will do."""
+    commands = call["program"].view(hls.COMMAND)
+    for side, step in itertools.product(("source", "target"), ("pixel_step", "row_step")):
+        commands[side][step] = bytes_
+    return call
+
+
+def _among_noise(call: Values, count: int) -> Values:
+    """Put random commands, which are refused, before the call's own."""
+    noise = np.random.default_rng(count).integers(0, 256, count * hls.COMMAND.itemsize, np.uint8)
+    program = np.concatenate([noise, call["program"]])
+    return {**call, "program": program, "commands": count + call["commands"]}
+
+
 def directed(lanes: int) -> dict[str, Directed]:
     def call(
         shape: Shape, *steps: tuple[str, Window, int], split: str = "none", **how: Any
@@ -147,6 +163,14 @@ def directed(lanes: int) -> dict[str, Directed]:
         "widest-rows": call((91, 4, 500), ("maxpool", Window((3, 1), (1, 9)), 91)),
         # Rows arrive eight times as fast as they are used, so the line buffer fills.
         "full-ring": call((61, 2700, 1), ("conv", Window(), 32)),
+        # Each byte is a burst of its own, so stalls on the bus reach the engine.
+        "narrow-writes": call((1, 30, 50), ("conv", Window(), 1), ("relu", Window(), 1), margin=1),
+        "far-apart": [call((2, 3, 2), ("conv", same(3), 2), margin=n) for n in (1023, 682, 0)],
+        "unused-steps": [
+            _any_steps(call((3, 1, 1), ("conv", Window(), 5)), k)
+            for k in (2**32 - 1, 0x55555555, 0)
+        ],
+        "refused": [_among_noise(call((3, 2, 2), ("conv", same(3), 2)), n) for n in (300, 1, 0)],
         "most-outputs": call((1, 1, 2), ("conv", Window(), 1025)),
         # 131,026 terms: several channel splits at the engine's true size, and all 32 bits.
         "worst-sums": [
@@ -161,8 +185,8 @@ def bench(lanes: int = DEFAULT_LANES, folder: Path | None = None) -> Bench:
 
     def model(program: Any, commands: int, parameters: Any, memory: Any) -> Values:
         listed = np.asarray(program, np.uint8).view(hls.COMMAND)[:commands]
-        interpret(listed, np.asarray(parameters, np.uint8), memory, Capacity(lanes))
-        return {"memory": memory, "return": 0}
+        done = interpret(listed, np.asarray(parameters, np.uint8), memory, Capacity(lanes))
+        return {"memory": memory, "return": 0 if done else 2}
 
     return Bench(
         folder or export(lanes),
@@ -171,6 +195,7 @@ def bench(lanes: int = DEFAULT_LANES, folder: Path | None = None) -> Bench:
         directed(lanes),
         name=name_of(lanes),
         plan=PLAN,
+        waivers=WAIVERS,
     )
 
 

@@ -13,7 +13,7 @@ from bittrue.hls import fast as hls
 from bittrue.hls.flow import Core
 from bittrue.testbenches.bench import Bench, Directed
 from bittrue.testbenches.benches._assemble import assemble, top
-from bittrue.testbenches.benches._plans.fast import PLAN
+from bittrue.testbenches.benches._plans.fast import PLAN, WAIVERS
 from bittrue.testbenches.corners import explain_corners
 from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
@@ -111,6 +111,7 @@ def bench(
         cases=directed(),
         name="fast" if profile == "opencv" else f"fast-{profile}",
         plan=PLAN,
+        waivers=WAIVERS,
         explain=explain_corners("src", "dst"),
     )
 

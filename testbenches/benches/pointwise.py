@@ -14,7 +14,7 @@ from bittrue.hls.flow import Core
 from bittrue.testbenches.bench import Bench, Directed
 from bittrue.testbenches.benches._assemble import assemble, top
 from bittrue.testbenches.benches._constants import FILLS, STYLES, constants, filled
-from bittrue.testbenches.benches._plans.pointwise import PLAN
+from bittrue.testbenches.benches._plans.pointwise import PLAN, WAIVERS
 from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
 
@@ -67,8 +67,22 @@ def call(
     }
 
 
+def _is_legal(
+    spread: bool, height: int, width: int, in_channels: int, out_channels: int, **rest: Any
+) -> bool:
+    """The limits in docs/pointwise.md."""
+    pixels, tile = int(height) * int(width), int(rest["tile_height"]) * int(rest["tile_width"])
+    channels = 0 < in_channels <= hls.MAX_IN_CHANNELS and out_channels > 0
+    maps = 0 < pixels <= hls.MAX_PIXELS and pixels * int(max(in_channels, out_channels)) < 2**31
+    return (
+        channels and maps and 0 < tile <= hls.LANES and (not spread or height == out_channels == 1)
+    )
+
+
 def model(tiled: Any, streamed: Any, scalings: Any, spread: bool, **sizes: Any) -> Values:
-    """It knows nothing of tiles."""
+    """It knows of tiles only which are refused."""
+    if not _is_legal(spread, **sizes):
+        return {"return": 2}
     x = np.reshape(tiled, (sizes["in_channels"], sizes["height"], sizes["width"]))
     weights = np.reshape(streamed, (sizes["out_channels"], len(x)))
     bias, scaling = requant.decode(np.reshape(scalings, (-1, requant.WORD_BYTES)))
@@ -112,8 +126,21 @@ def calls(draw: st.DrawFn) -> Values:
     )
 
 
+_REFUSED: list[dict[str, int]] = [
+    {"height": 65_535, "width": 2**24 - 1, "tile_height": 255, "tile_width": 255},
+    {"in_channels": 65_535, "out_channels": 65_535},
+    *({name: 0} for name in ("height", "width", "in_channels", "out_channels", "tile_width")),
+    {"in_channels": 1281},
+    {"tile_height": 13, "tile_width": 5},
+    {"spread": True},
+    {"height": 4096, "width": 4096},
+    {"width": 1 << 22, "out_channels": 256},
+]
+
+
 def directed() -> dict[str, Directed]:
     deepest = (hls.MAX_IN_CHANNELS, 9, 15)
+    small = layer((3, 2, 2), 2, PAPER_TILE)
     worst = [("lowest", "lowest"), ("lowest", "highest")]
     return {
         "paper-tiles": layer((24, 14, 14), 20, PAPER_TILE),
@@ -125,13 +152,27 @@ def directed() -> dict[str, Directed]:
         "deepest": layer(deepest, 3, CONSECUTIVE),
         "worst-sums": [layer(deepest, 2, PAPER_TILE, fills, "fine") for fills in worst],
         "rounding": [layer((3, 8, 8), 16, CONSECUTIVE, style=style) for style in STYLES],
+        "large-then-small": [
+            layer(shape, 2, tiling)
+            for shape, tiling in (
+                ((1, 255, 513), CONSECUTIVE),
+                ((2, 300, 21), (9, 7)),
+                ((1, 1, 1), (1, 1)),
+            )
+        ],
+        "refused": [
+            *({**small, "dst": np.zeros(8, np.int8), **sizes} for sizes in _REFUSED),
+            small,
+        ],
         "most-outputs": layer((2, 1, 1), 4099, PAPER_TILE),
     }
 
 
 def bench(folder: Path | None = None) -> Bench:
     """`folder` replaces the export."""
-    return Bench(folder or export(), model, calls(), directed(), name="pointwise", plan=PLAN)
+    return Bench(
+        folder or export(), model, calls(), directed(), name="pointwise", plan=PLAN, waivers=WAIVERS
+    )
 
 
 def cores() -> list[Core]:

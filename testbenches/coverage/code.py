@@ -34,5 +34,5 @@ def _name(key: str) -> str | None:
     # A module that is built with several sets of parameters has its points once for each.
     variant = f" ({module})" * ("__" in module)
     if kind == "v_toggle":
-        return f"toggle {file}:{fields['l']} {fields['o']}{variant}"
+        return f"toggle {file}:{fields['l']} {fields['o'].replace('__05F', '_')}{variant}"
     return f"line {file}:{fields['l']}:{fields['n']} {fields['o']}{variant}"

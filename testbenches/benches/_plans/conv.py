@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.hls import conv as hls
-from bittrue.testbenches.benches._plans import scaling_covers
+from bittrue.testbenches.benches._plans import SHELL_WAIVERS, accepted, scaling_covers
 from bittrue.testbenches.coverage.plan import Cover, Point
 from bittrue.vectors.case import Values
 
@@ -38,7 +38,7 @@ def _square(field: str, side: int) -> Cover:
     return _some(lambda c: (c[field] == side).all(axis=1))
 
 
-PLAN = [
+_POINTS = [
     Point(
         "windows",
         "Every kernel and stride, and padding made on chip",
@@ -67,7 +67,7 @@ PLAN = [
     Point(
         "slices",
         "Strided and unaligned reads and writes, which concatenation and resizing need",
-        cases=["resize"],
+        cases=["resize", "narrow-writes", "far-apart", "unused-steps"],
         covers={
             "a dense source": _some(lambda c: c["source"]["pixel_step"] == c["channels"]),
             "a strided source": _some(lambda c: c["source"]["pixel_step"] > c["channels"]),
@@ -87,6 +87,7 @@ PLAN = [
             "with ReLU": _some(lambda c: c["flags"] & hls.RELU, pools=True),
         },
     ),
+    Point("refusals", "Commands that do not fit are skipped", cases=["refused"]),
     Point(
         "arithmetic",
         "The worst sums, ties, and the limits of the constants",
@@ -94,3 +95,5 @@ PLAN = [
         covers=scaling_covers(_scalings),
     ),
 ]
+PLAN = accepted(_POINTS)
+WAIVERS = {**SHELL_WAIVERS, "toggle bt_control.sv:* other_i*": "It has no other registers"}

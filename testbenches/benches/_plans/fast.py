@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from bittrue.testbenches.benches._plans import SHELL_WAIVERS, accepted, one_way
 from bittrue.testbenches.coverage.plan import Point
 
-PLAN = [
+_POINTS = [
     Point(
         "photograph",
         "A real image, with and without suppression",
@@ -63,3 +64,10 @@ PLAN = [
         },
     ),
 ]
+PLAN = accepted(_POINTS)
+WAIVERS = {
+    **SHELL_WAIVERS,
+    **one_way("m_axi_gmem0", "writes"),
+    **one_way("m_axi_gmem1", "reads"),
+    "toggle bt_control.sv:* other_i*": "It has no other registers",
+}

@@ -1,6 +1,6 @@
 """The test plan of the 1×1 engine."""
 
-from bittrue.testbenches.benches._plans import scaling_covers
+from bittrue.testbenches.benches._plans import SHELL_WAIVERS, accepted, one_way, scaling_covers
 from bittrue.testbenches.coverage.plan import Point
 from bittrue.vectors.case import Values
 
@@ -9,7 +9,7 @@ def _tiles(call: Values) -> int:
     return -(-call["height"] // call["tile_height"]) * -(-call["width"] // call["tile_width"])
 
 
-PLAN = [
+_POINTS = [
     Point(
         "tilings",
         "Each way to fill the lanes",
@@ -34,7 +34,7 @@ PLAN = [
     Point(
         "channels",
         "The least and the most, and sums that outrun the drain",
-        cases=["one-channel", "deepest", "most-outputs"],
+        cases=["one-channel", "deepest", "most-outputs", "large-then-small", "refused"],
         covers={
             "one in": lambda call, _: call["in_channels"] == 1,
             "1,280 in": lambda call, _: call["in_channels"] == 1280,
@@ -54,3 +54,16 @@ PLAN = [
         },
     ),
 ]
+PLAN = accepted(_POINTS)
+WAIVERS = {
+    **SHELL_WAIVERS,
+    **one_way("m_axi_gmem1", "writes"),
+    **one_way("m_axi_gmem2", "writes"),
+    "toggle bt_control.sv:* other_i*": "It has no other registers",
+    **{
+        f"toggle pointwise*:* *{stream}_{name}[{bits}]*": "A flat read has one row and one plane"
+        for stream in ("weights", "scalings")
+        for name in ("box", "ask_data")
+        for bits in ("?", *(f"{tens}?" for tens in range(1, 9)), *map(str, range(90, 96)))
+    },
+}
