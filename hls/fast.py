@@ -7,6 +7,9 @@ from bittrue.hls.flow import Core, dslx
 PROFILES = ("opencv", "sad", "sad8")
 LANES = (1, 4, 8, 16)
 DEFAULT_LANES = 8
+# `sad8` is held to a clock rate. More stages would slow the simulation of the others for nothing.
+# MAX_STAGES in rtl/fast.sv is the limit.
+_STAGES = {"opencv": 8, "sad": 8, "sad8": 10}
 
 
 def core(profile: str = "opencv", lanes: int = DEFAULT_LANES) -> Core:
@@ -19,7 +22,7 @@ def core(profile: str = "opencv", lanes: int = DEFAULT_LANES) -> Core:
         variant=f"{profile}_x{lanes}",
         source=dslx("fast", PROFILE=PROFILES.index(profile), LANES=lanes),
         proc="Fast",
-        stages=8,
+        stages=_STAGES[profile],
         module="fast_core",
         rams=("lines", "history"),
         together=(

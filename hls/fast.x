@@ -86,16 +86,12 @@ fn total<N: u32>(terms: uN[N][16]) -> uN[N] {
     (fours[0] + fours[1]) + (fours[2] + fours[3])
 }
 
-// The larger of two sums: of the terms whose bit is set in `bright`, and in `dark`.
-fn larger_sum<N: u32>(terms: u8[16], bright: u16, dark: u16) -> uN[N] {
-    let (above, below) = for (k, (above, below)) in u32:0..u32:16 {
-        let term = terms[k] as uN[N];
-        (
-            update(above, k, if bright[k+:u1] { term } else { uN[N]:0 }),
-            update(below, k, if dark[k+:u1] { term } else { uN[N]:0 }),
-        )
-    }((uN[N][16]:[0, ...], uN[N][16]:[0, ...]));
-    std::max(total(above), total(below))
+// The sum of the terms whose bit is set in `chosen`.
+fn sum_of<N: u32>(terms: u8[16], chosen: u16) -> uN[N] {
+    total(
+        for (k, kept) in u32:0..u32:16 {
+            update(kept, k, if chosen[k+:u1] { terms[k] as uN[N] } else { uN[N]:0 })
+        }(uN[N][16]:[0, ...]))
 }
 
 fn sad_score(centre: u8, ring: u8[16], threshold: u8) -> u12 {
@@ -109,7 +105,8 @@ fn sad_score(centre: u8, ring: u8[16], threshold: u8) -> u12 {
             bit_slice_update(dark, k, pixel < lower),
         )
     }((ring, u16:0, u16:0));
-    if has_arc(bright) || has_arc(dark) { larger_sum<u32:12>(terms, bright, dark) } else { u12:0 }
+    let larger = std::max(sum_of<u32:12>(terms, bright), sum_of<u32:12>(terms, dark));
+    if has_arc(bright) || has_arc(dark) { larger } else { u12:0 }
 }
 
 fn sad8_score(centre: u8, ring: u8[16], threshold: u8) -> u8 {
@@ -117,15 +114,19 @@ fn sad8_score(centre: u8, ring: u8[16], threshold: u8) -> u8 {
     let lower = centre - threshold;
     let (terms, bright, dark) = for (k, (terms, bright, dark)) in u32:0..u32:16 {
         let pixel = ring[k];
-        // |int8(pixel - centre)| - threshold, with the threshold folded into the bounds.
-        let term = if (pixel - centre)[7+:u1] { lower - pixel } else { pixel - upper };
+        // Each term is |int8(pixel - centre)| - threshold, with the threshold folded into the
+        // bounds. It is kept negated, because then the borrows are the two comparisons.
+        let over = upper as u9 - pixel as u9;
+        let under = pixel as u9 - lower as u9;
+        let term = if (pixel - centre)[7+:u1] { under as u8 } else { over as u8 };
         (
-            update(terms, k, term), bit_slice_update(bright, k, pixel > upper),
-            bit_slice_update(dark, k, pixel < lower),
+            update(terms, k, term), bit_slice_update(bright, k, over[8+:u1]),
+            bit_slice_update(dark, k, under[8+:u1]),
         )
     }((ring, u16:0, u16:0));
     let corner = (has_arc(bright) && upper >= centre) || (has_arc(dark) && lower <= centre);
-    if corner { larger_sum<u32:8>(terms, bright, dark) } else { u8:0 }
+    let larger = std::max(-sum_of<u32:8>(terms, bright), -sum_of<u32:8>(terms, dark));
+    if corner { larger } else { u8:0 }
 }
 
 fn score_lanes(window: Window, threshold: u8, scored: bool[LANES]) -> Scores {
@@ -186,7 +187,14 @@ fn mirror_end<B: u32, N: u32>(line: uN[B][N], i: u32, remaining: Count) -> uN[B]
 struct Frame { width: u13, height: u13, threshold: u8, nms: bool }
 
 // Where the scan is. The `_left` counts include this word and row, and go negative past the end.
-struct Scan { frame: Frame, word: u13, row: u13, pixels_left: Count, rows_left: Count }
+struct Scan {
+    frame: Frame,
+    word: u13,
+    row: u13,
+    pixels_left: Count,
+    rows_left: Count,
+    row_goes_on: bool,  // The next step is in this row. False between frames.
+}
 
 // Seven rows of one word: six from the line buffer, oldest first, then the new one.
 fn column_at(scan: Scan, stored: Word[6], word: Word) -> Word[7] {
@@ -224,18 +232,21 @@ fn slide_scores(held: Score[LANES + u32:1][3], column: Scores[3])
 
 // ---- The scan ---------------------------------------------------------------------------------
 
-fn start(frame: Frame) -> Scan {
+// The next step: in this row, in the next, or if not `busy` the first of `offered`.
+//
+// XLS makes no stage shorter than the longest loop through the state. So each count passes one
+// adder and one select, and the end of a row is found a step ahead.
+fn advance(scan: Scan, busy: bool, finished: bool, offered: Frame) -> Scan {
+    let frame = if busy { scan.frame } else { offered };
+    let goes_on = scan.row_goes_on;
+    let two_more = scan.pixels_left > (Count:2 - LOOKAHEAD as Count) * LANES as Count;
     Scan {
-        frame, word: u13:0, row: u13:0, pixels_left: frame.width as Count,
-        rows_left: frame.height as Count,
-    }
-}
-
-fn advance(scan: Scan) -> Scan {
-    if scan.pixels_left > LANES as Count - (LOOKAHEAD * LANES) as Count {
-        Scan { word: scan.word + u13:1, pixels_left: scan.pixels_left - LANES as Count, ..scan }
-    } else {
-        Scan { row: scan.row + u13:1, rows_left: scan.rows_left - Count:1, ..start(scan.frame) }
+        frame,
+        word: if goes_on { scan.word + u13:1 } else { u13:0 },
+        row: if busy { scan.row + !goes_on as u13 } else { u13:0 },
+        pixels_left: if goes_on { scan.pixels_left - LANES as Count } else { frame.width as Count },
+        rows_left: if busy { scan.rows_left - !goes_on as Count } else { offered.height as Count },
+        row_goes_on: !finished && (!goes_on || two_more),
     }
 }
 
@@ -311,6 +322,6 @@ proc Fast {
         send_if(tok, scores_out, busy && emits(scan), suppress(near, scan.frame.nms));
 
         let finished = busy && scan.rows_left == Count:-4;
-        (!finished, if busy { advance(scan) } else { start(frame) }, window, held)
+        (!finished, advance(scan, busy, finished, frame), window, held)
     }
 }

@@ -5,7 +5,8 @@
 module bt_axi_reader #(
     parameter int BUS_BYTES       = 8,   // Bytes in a beat; a power of two
     parameter int BURST_BEATS     = 64,  // The longest burst; a power of two
-    parameter int MAX_OUTSTANDING = 16   // Bursts that the FIFO holds; a power of two
+    parameter int MAX_OUTSTANDING = 16,  // Bursts that the FIFO holds; a power of two
+    parameter bit PIPELINED       = 0    // As in bt_bursts
 ) (
     input  logic                   clk_i,
     input  logic                   rst_i,          // Synchronous
@@ -32,14 +33,15 @@ module bt_axi_reader #(
 
   logic [15:0] free_q;
   logic [ 7:0] in_flight_q;
-  logic [ 8:0] beats;
+  logic [8:0] claimed, unused_beats;
   logic issue, beat;
 
   assign beat = r_valid_i && r_ready_o;
 
   bt_bursts #(
       .BUS_BYTES  (BUS_BYTES),
-      .BURST_BEATS(BURST_BEATS)
+      .BURST_BEATS(BURST_BEATS),
+      .PIPELINED  (PIPELINED)
   ) bursts (
       .clk_i,
       .rst_i,
@@ -47,9 +49,10 @@ module bt_axi_reader #(
       .address_i,
       .bytes_i,
       .pending_o,
-      .beats_o(beats),
+      .beats_o(unused_beats),
       .allow_i(free_q >= 16'(BURST_BEATS) && (outstanding_i == 0 || in_flight_q < outstanding_i)),
       .issue_o(issue),
+      .claimed_o(claimed),
       .ax_valid_o(ar_valid_o),
       .ax_ready_i(ar_ready_i),
       .ax_addr_o(ar_addr_o),
@@ -71,7 +74,7 @@ module bt_axi_reader #(
   );
 
   always_ff @(posedge clk_i) begin
-    free_q <= free_q + 16'(out_valid_o && out_ready_i) - (issue ? 16'(beats) : '0);
+    free_q <= free_q + 16'(out_valid_o && out_ready_i) - 16'(claimed);
     in_flight_q <= in_flight_q + 8'(issue) - 8'(beat && r_last_i);
     if (start_i) error_o <= 1'b0;
     if (beat && r_resp_i != 2'b00) error_o <= 1'b1;

@@ -37,11 +37,9 @@ module bt_axi_writer #(
   logic [7:0] in_flight_q;
   logic [31:0] bytes_left_q;
   logic [BEAT_BITS-1:0] position_q;
-  logic [8:0] beats;
-  logic [11:0] claimed;
+  logic [8:0] beats, claimed;
   logic pending, issue, buffered, beat, final_beat;
 
-  assign claimed = issue ? 12'(beats) : '0;
   assign beat = w_valid_o && w_ready_i;
   assign final_beat = bytes_left_q <= 32'(BUS_BYTES);
   assign w_valid_o = buffered && owed_q != 0;
@@ -51,7 +49,8 @@ module bt_axi_writer #(
 
   bt_bursts #(
       .BUS_BYTES  (BUS_BYTES),
-      .BURST_BEATS(BURST_BEATS)
+      .BURST_BEATS(BURST_BEATS),
+      .PIPELINED  (1)
   ) bursts (
       .clk_i,
       .rst_i,
@@ -62,6 +61,7 @@ module bt_axi_writer #(
       .beats_o(beats),
       .allow_i(unclaimed_q >= 12'(beats) && in_flight_q < 8'(MAX_OUTSTANDING)),
       .issue_o(issue),
+      .claimed_o(claimed),
       .ax_valid_o(aw_valid_o),
       .ax_ready_i(aw_ready_i),
       .ax_addr_o(aw_addr_o),
@@ -83,8 +83,8 @@ module bt_axi_writer #(
   );
 
   always_ff @(posedge clk_i) begin
-    unclaimed_q <= unclaimed_q + 12'(in_valid_i && in_ready_o) - claimed;
-    owed_q <= owed_q + claimed - 12'(beat);
+    unclaimed_q <= unclaimed_q + 12'(in_valid_i && in_ready_o) - 12'(claimed);
+    owed_q <= owed_q + 12'(claimed) - 12'(beat);
     in_flight_q <= in_flight_q + 8'(issue) - 8'(b_valid_i);
     if (b_valid_i && b_resp_i != 2'b00) error_o <= 1'b1;
     if (beat) begin

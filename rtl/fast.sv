@@ -52,6 +52,7 @@ module fast #(
     `BT_M_AXI_PORTS(m_axi_gmem1, WRITE_BITS)  // dst
 );
   localparam int MAX_SIZE = 4096;
+  localparam int MAX_STAGES = 20;  // Of the core; see hls/fast.py
   localparam int ROW_WORDS = MAX_SIZE / LANES;
   localparam int ADDRESS_BITS = $clog2(ROW_WORDS);
   localparam int LINES_BITS = 6 * 8 * LANES;
@@ -107,12 +108,14 @@ module fast #(
 
   // ---- Pixels in ----
 
-  logic fetched_valid, fetched_ready, pixels_valid, pixels_ready, unused_pending;
+  logic fetched_valid, fetched_ready, aligned_valid, aligned_ready, pixels_valid, pixels_ready;
+  logic unused_pending;
   logic [READ_BITS-1:0] fetched;
-  logic [  8*LANES-1:0] pixels;
+  logic [8*LANES-1:0] aligned, pixels;
 
   bt_axi_reader #(
-      .BUS_BYTES(READ_BITS / 8)
+      .BUS_BYTES(READ_BITS / 8),
+      .PIPELINED(1)
   ) reader (
       .clk_i,
       .rst_i,
@@ -140,21 +143,36 @@ module fast #(
       .in_valid_i(fetched_valid),
       .in_ready_o(fetched_ready),
       .in_data_i(fetched),
+      .out_valid_o(aligned_valid),
+      .out_ready_i(aligned_ready),
+      .out_data_o(aligned)
+  );
+
+  bt_skid #(
+      .WIDTH(8 * LANES)
+  ) pixels_slice (
+      .clk_i,
+      .rst_i,
+      .in_valid_i (aligned_valid),
+      .in_ready_o (aligned_ready),
+      .in_data_i  (aligned),
       .out_valid_o(pixels_valid),
       .out_ready_i(pixels_ready),
-      .out_data_o(pixels)
+      .out_data_o (pixels)
   );
 
   // ---- The core and its RAMs ----
 
+  // A step waits for `room` at the line buffer's address. From there on nothing stalls it: each RAM
+  // answers in one clock, and the run-out takes every score.
   logic unused_frame_ready;  // The core waits for a frame whenever the writer is idle.
-  logic scores_valid, scores_ready;
+  logic room, scores_valid;
   logic [8*SCORE_BYTES*LANES-1:0] scores;
   logic [ADDRESS_BITS-1:0] lines_address, lines_target, history_address, history_target;
   logic [LINES_BITS-1:0] lines_old, lines_new;
   logic [HISTORY_BITS-1:0] history_old, history_new;
-  logic lines_ask, lines_asked, lines_valid, lines_ready, lines_write;
-  logic history_ask, history_asked, history_valid, history_ready, history_write;
+  logic lines_ask, lines_write, history_ask, history_write;
+  logic [2:0] unused_lines, unused_history;
 
   fast_core core (
       .clk(clk_i),
@@ -167,22 +185,22 @@ module fast #(
       .fast__pixels_in_ready(pixels_ready),
       .fast__scores_out_data(scores),
       .fast__scores_out_valid(scores_valid),
-      .fast__scores_out_ready(scores_ready),
+      .fast__scores_out_ready(1'b1),
       .fast__lines_address_data(lines_address),
       .fast__lines_address_valid(lines_ask),
-      .fast__lines_address_ready(lines_asked),
+      .fast__lines_address_ready(room),
       .fast__lines_read_data(lines_old),
-      .fast__lines_read_valid(lines_valid),
-      .fast__lines_read_ready(lines_ready),
+      .fast__lines_read_valid(1'b1),
+      .fast__lines_read_ready(unused_lines[0]),
       .fast__lines_write_data({lines_target, lines_new}),
       .fast__lines_write_valid(lines_write),
       .fast__lines_write_ready(1'b1),
       .fast__history_address_data(history_address),
       .fast__history_address_valid(history_ask),
-      .fast__history_address_ready(history_asked),
+      .fast__history_address_ready(1'b1),
       .fast__history_read_data(history_old),
-      .fast__history_read_valid(history_valid),
-      .fast__history_read_ready(history_ready),
+      .fast__history_read_valid(1'b1),
+      .fast__history_read_ready(unused_history[0]),
       .fast__history_write_data({history_target, history_new}),
       .fast__history_write_valid(history_write),
       .fast__history_write_ready(1'b1)
@@ -198,10 +216,10 @@ module fast #(
       .write_address_i(lines_target),
       .write_data_i(lines_new),
       .address_valid_i(lines_ask),
-      .address_ready_o(lines_asked),
+      .address_ready_o(unused_lines[1]),
       .address_i(lines_address),
-      .data_valid_o(lines_valid),
-      .data_ready_i(lines_ready),
+      .data_valid_o(unused_lines[2]),
+      .data_ready_i(1'b1),
       .data_o(lines_old)
   );
 
@@ -215,17 +233,32 @@ module fast #(
       .write_address_i(history_target),
       .write_data_i(history_new),
       .address_valid_i(history_ask),
-      .address_ready_o(history_asked),
+      .address_ready_o(unused_history[1]),
       .address_i(history_address),
-      .data_valid_o(history_valid),
-      .data_ready_i(history_ready),
+      .data_valid_o(unused_history[2]),
+      .data_ready_i(1'b1),
       .data_o(history_old)
   );
 
   // ---- Scores out ----
 
-  logic packed_valid, packed_ready;
-  logic [WRITE_BITS-1:0] packed_scores;
+  logic caught_valid, caught_ready, packed_valid, packed_ready, stored_valid, stored_ready;
+  logic [8*SCORE_BYTES*LANES-1:0] caught;
+  logic [WRITE_BITS-1:0] packed_scores, stored;
+
+  bt_runout #(
+      .WIDTH (8 * SCORE_BYTES * LANES),
+      .STAGES(MAX_STAGES)
+  ) runout (
+      .clk_i,
+      .rst_i,
+      .room_o(room),
+      .in_valid_i(scores_valid),
+      .in_data_i(scores),
+      .out_valid_o(caught_valid),
+      .out_ready_i(caught_ready),
+      .out_data_o(caught)
+  );
 
   bt_packer #(
       .WORD_BYTES(SCORE_BYTES * LANES),
@@ -236,12 +269,25 @@ module fast #(
       .start_i,
       .row_bytes_i(16'(SCORE_BYTES) * width),
       .rows_i(height),
-      .in_valid_i(scores_valid),
-      .in_ready_o(scores_ready),
-      .in_data_i(scores),
+      .in_valid_i(caught_valid),
+      .in_ready_o(caught_ready),
+      .in_data_i(caught),
       .out_valid_o(packed_valid),
       .out_ready_i(packed_ready),
       .out_data_o(packed_scores)
+  );
+
+  bt_skid #(
+      .WIDTH(WRITE_BITS)
+  ) scores_slice (
+      .clk_i,
+      .rst_i,
+      .in_valid_i (packed_valid),
+      .in_ready_o (packed_ready),
+      .in_data_i  (packed_scores),
+      .out_valid_o(stored_valid),
+      .out_ready_i(stored_ready),
+      .out_data_o (stored)
   );
 
   bt_axi_writer #(
@@ -254,9 +300,9 @@ module fast #(
       .bytes_i(32'(SCORE_BYTES) * 32'(pixels_q)),
       .idle_o(written),
       .error_o(write_error),
-      .in_valid_i(packed_valid),
-      .in_ready_o(packed_ready),
-      .in_data_i(packed_scores),
+      .in_valid_i(stored_valid),
+      .in_ready_o(stored_ready),
+      .in_data_i(stored),
       `BT_M_AXI_CONNECT_WRITES(m_axi_gmem1)
   );
 endmodule

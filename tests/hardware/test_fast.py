@@ -1,13 +1,17 @@
 """The FAST RTL: exactness in every configuration, and its cycle counts."""
 
+import re
+import shutil
+
 import cv2
 import numpy as np
 import pytest
-from support import needs_xls
+from support import ROOT, needs_xls, nightly
 
 import bittrue
 from bittrue.golden import fast as golden
 from bittrue.testbenches.benches import fast
+from bittrue.testbenches.toolchain import synthesis
 
 AWKWARD = [
     (7, 7),
@@ -41,7 +45,7 @@ def test_1080p_equals_opencv_within_the_cycle_budget(frame):
         wanted[int(point.pt[1]), int(point.pt[0])] = point.response
     assert np.count_nonzero(wanted) > 10_000
     np.testing.assert_array_equal(result["dst"], wanted)
-    assert result.cycles == 261_280 <= 262_500
+    assert result.cycles == 261_290 <= 262_500
     assert result.bottleneck.startswith("the width of m_axi_gmem0 read")
 
 
@@ -97,6 +101,20 @@ def test_a_slow_core_is_named_as_the_bottleneck(camera):
         assert run(dut, camera).bottleneck.startswith("the device")
 
 
+def test_no_score_is_lost_when_the_writes_stop_under_a_full_pipeline(camera):
+    image = camera[:12].reshape(8, 768)
+    late_responses = bittrue.Timing(write_latency_cycles=2000)
+    with bittrue.simulate(fast.export(), timing=late_responses) as dut:
+        result = run(dut, image, 2)
+    assert result.cycles > 3 * 2000
+    np.testing.assert_array_equal(result["dst"], golden.scores(image, 2))
+
+
+def test_the_run_out_is_sized_for_every_core():
+    limit = re.search(r"MAX_STAGES = (\d+);", (ROOT / "rtl" / "fast.sv").read_text())
+    assert max(core.stages for core in fast.cores()) <= int(limit[1])
+
+
 def test_the_largest_image_is_exact(camera):
     image = np.tile(camera, (8, 8))
     with bittrue.simulate(fast.export(), timing="ideal") as dut:
@@ -119,3 +137,14 @@ def test_the_status_reports_bad_sizes_and_bus_errors(camera):
         assert run(dut, image)["return"] == 0
     with bittrue.simulate(fast.export(), timing=bittrue.Timing(error_probability=1)) as dut:
         assert run(dut, image)["return"] == 1
+
+
+@nightly
+def test_sad8_with_its_shell_is_within_the_lut_budget():
+    assert synthesis.area(fast.bench("sad8", bus_bits=32)._export).luts <= 12_000
+
+
+@nightly
+@pytest.mark.skipif(not shutil.which("nextpnr-ecp5"), reason="nextpnr is absent")
+def test_sad8_with_its_shell_routes_at_100_mhz():
+    assert synthesis.route(fast.bench("sad8", bus_bits=32)._export).mhz >= 100
