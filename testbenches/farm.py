@@ -64,10 +64,12 @@ def _connect(address: str) -> Any:
         raise ToolError(
             "--scheduler needs Dask. In the bittrue checkout, run: pip install '.[dask]'"
         ) from None
+    if not re.fullmatch(r"(\w+://)?\S+:\d+", address):
+        raise InputError(f"--scheduler {address}: write the address as tcp://HOST:PORT")
     try:
         return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (ValueError, TypeError) as error:
-        raise InputError(f"--scheduler {address}: {error}. Write it as tcp://HOST:PORT") from None
+        raise InputError(f"--scheduler {address}: {error}") from None
     except OSError as error:
         raise ToolError(f"cannot reach the scheduler at {address}: {error}") from None
 

@@ -19,7 +19,7 @@ from bittrue.testbenches.coverage.summary import summarise
 from bittrue.testbenches.coverage.tally import Tally
 from bittrue.testbenches.elements import as_data
 from bittrue.testbenches.process import on_one_core
-from bittrue.testbenches.regression import case_seed, hypothesis_settings
+from bittrue.testbenches.regression import case_seed, hypothesis_settings, seed_alone
 from bittrue.testbenches.report import BenchReport, CaseReport, Failure, merged
 from bittrue.testbenches.runner import Outcome, Runner, file_stem, replay_command
 from bittrue.testbenches.simulator import Backend
@@ -120,7 +120,7 @@ class Fuzzer:
         interrupted = False
         self._steers_from = min(_UNSTEERED_EXAMPLES, (examples or 2 * _UNSTEERED_EXAMPLES) // 2)
         try:
-            with Runner(self._bench, self._backend) as runner, on_one_core():
+            with Runner(self._bench, self._backend) as runner, on_one_core(), seed_alone():
                 self._search(runner, seed, examples or math.inf, seconds or math.inf)
         except KeyboardInterrupt:
             interrupted = True

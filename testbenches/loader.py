@@ -38,7 +38,7 @@ def load(name: str) -> list[Bench]:
     kernel = name.partition("-")[0]
     if is_builtin(name):
         module = _module(kernel)
-        found = getattr(module, "on_demand", lambda name: [])(name) or module.benches()
+        found = (hasattr(module, "on_demand") and module.on_demand(name)) or module.benches()
         for bench in found:
             bench._command_name, bench._siblings = bench.name, found
             bench._corpus = Path(str(resources.files("bittrue.vectors"))) / "corpus"

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import hypothesis
+from hypothesis.internal.conjecture import providers
 
 from bittrue._cache import digest
 from bittrue.errors import InputError
@@ -30,6 +31,7 @@ _CALLS_PER_CASE = 4
 _DRAWN_TIMINGS = (RANDOM, RANDOM, IDEAL, RANDOM, ZYNQ)
 # Each diagnosis reruns its case several times, and more of them would say the same.
 _DIAGNOSED_FAILURES = 3
+_HYPOTHESIS_INTERNALS = ("CONSTANTS_CACHE", "_get_local_constants", "_local_constants")
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,24 @@ def hypothesis_settings(examples: int, *phases: hypothesis.Phase) -> hypothesis.
     )
 
 
+@contextlib.contextmanager
+def seed_alone() -> Iterator[None]:
+    """Hypothesis mixes in the literals of all local modules that are loaded, so an edit to any of
+    them would change what a seed draws. It has no public switch for that; a test guards this one.
+    """
+    if not all(hasattr(providers, name) for name in _HYPOTHESIS_INTERNALS):
+        yield
+        return
+    cache, harvest = providers.CONSTANTS_CACHE, providers._get_local_constants
+    cache.cache.clear()
+    providers._get_local_constants = type(providers._local_constants)
+    try:
+        yield
+    finally:
+        providers._get_local_constants = harvest
+        cache.cache.clear()
+
+
 def draw_calls(bench: Bench, count: int, seed: int) -> list[Values]:
     drawn: list[Values] = []
     if bench.strategy is None or not count:
@@ -85,7 +105,8 @@ def draw_calls(bench: Bench, count: int, seed: int) -> list[Values]:
         drawn.append(arguments)
 
     try:
-        collect()
+        with seed_alone():
+            collect()
     except (Exception, SystemExit) as error:
         raise InputError(f"{bench.name}: the strategy failed: {describe_error(error)}") from error
     return drawn

@@ -25,7 +25,9 @@ def test_sim_runs_every_built_in_bench(tmp_path):
     assert f"PASS: {len(cases)} of {len(cases)} cases passed" in output
     suites = ElementTree.parse(tmp_path / "r.xml").getroot()
     assert (suites.get("tests"), suites.get("failures")) == (str(len(cases)), "0")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["r.json", "r.xml"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bittrue-out", "r.json", "r.xml"]
+    assert [path.name for path in (tmp_path / "bittrue-out").iterdir()] == ["report.html"]
+    assert not [hole for b in report["benches"] for hole in b["coverage"]["functional"]["holes"]]
 
 
 def test_run_writes_the_devices_output_in_each_form(tmp_path, camera, camera_path):

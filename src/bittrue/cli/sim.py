@@ -71,7 +71,15 @@ def sim(
     baseline: common.Baseline = None,
 ) -> None:
     """Run the regression: directed cases, the corpus, and calls drawn from the strategy."""
-    views = common.Views(json, junit, html=html, no_html=no_html, folder=out, baseline=baseline)
+    views = common.Views(
+        json,
+        junit,
+        html=html,
+        no_html=no_html,
+        folder=out,
+        baseline=baseline,
+        bus_models=bus_models,
+    )
     backend = Backend(bus_models, simulator)
     common.check_waves(waves)
     if coverage_file:
@@ -86,6 +94,9 @@ def sim(
         chosen = [
             bench for name in benches or loader.builtin_names() for bench in loader.load(name)
         ]
+        views.check_baseline(
+            [bench.name for bench in chosen], chosen_timing.name if chosen_timing else None
+        )
         for tally in map(Tally, chosen):
             if cases := _peeked(regression_cases(tally.bench, settings), may_be_empty=not case):
                 runs.append((run_cases(tally.bench, cases, settings, tally=tally), tally))
@@ -112,7 +123,15 @@ def replay(
     baseline: common.Baseline = None,
 ) -> None:
     """Run saved cases against the outputs that they hold."""
-    views = common.Views(json, junit, html=html, no_html=no_html, folder=out, baseline=baseline)
+    views = common.Views(
+        json,
+        junit,
+        html=html,
+        no_html=no_html,
+        folder=out,
+        baseline=baseline,
+        bus_models=bus_models,
+    )
     common.check_waves(waves)
     settings = Settings(backend=Backend(bus_models, simulator), waves=waves, out=out)
     if (path / manifest.NAME).exists():
