@@ -23,7 +23,7 @@ from bittrue.testbenches.bench import Bench, Directed
 from bittrue.testbenches.benches import _ternary_images as pictures
 from bittrue.testbenches.benches import _ternary_weights as weights
 from bittrue.testbenches.benches._assemble import assemble
-from bittrue.testbenches.benches._plans.ternary import plan
+from bittrue.testbenches.benches._plans.ternary import WAIVERS, plan
 from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
 
@@ -119,7 +119,13 @@ def _bench(network: Network, folder: Path, loadable: Design | None = None, **opt
     else:
         images = pictures.exciting(network)
         cases["shapes"] = [call(part) for part in np.array_split(images, -(-len(images) // 16))]
-    return Bench(folder, model, calls(), cases, **{"plan": plan(bool(loadable)), **options})
+    return Bench(
+        folder,
+        model,
+        calls(),
+        cases,
+        **{"plan": plan(bool(loadable)), "waivers": WAIVERS, **options},
+    )
 
 
 def designs() -> dict[str, Design]:

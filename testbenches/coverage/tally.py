@@ -70,8 +70,9 @@ def _on_buses(ports: Mapping[str, PortTraffic]) -> Iterator[tuple[str, bool]]:
         if not traffic.data_cycles:
             continue
         yield f"{name.rpartition(' ')[0]} carries data", True
-        yield f"{name} is stalled", traffic.throttled_cycles > 0
-        yield f"{name} is never stalled", traffic.throttled_cycles == 0
+        # Even an ideal source takes a clock to offer its first beat.
+        yield f"{name} is stalled", traffic.throttled_cycles > 1
+        yield f"{name} is never stalled", traffic.throttled_cycles <= 1
         if traffic.bursts:
             yield f"{name} has a burst of one beat", 1 in traffic.bursts
             yield f"{name} has bursts of several lengths", len(traffic.bursts) > 1

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bittrue.testbenches.benches._plans import SHELL_WAIVERS
 from bittrue.testbenches.coverage.plan import Point
 
 _STREAMS = [
@@ -36,6 +37,15 @@ _LOADED = Point(
         "saturates downwards": lambda _, out: np.isin(out["scores"], (-128, -32768)).any(),
     },
 )
+WAIVERS = {
+    **SHELL_WAIVERS,
+    **{
+        f"toggle ternary_core_*:* {name}[*": "A constant of the DSLX, which XLS writes as a wire"
+        for name in ("____state_*_init", "FRESH", "LAST_TOP", "LAST_LEFT", "low", "high")
+    },
+    "toggle ternary_core_*pool_*:* ternary__*s_read_data*": "Pooling has no weights or scalings",
+    "toggle bt_byte_ram.sv:* written[*": "A write is padded with zeros to the number of banks",
+}
 
 
 def plan(loads_weights: bool) -> list[Point]:
