@@ -13,6 +13,7 @@ from bittrue.cli import (
     fifos,
     flow,
     fuzz,
+    mutate,
     net,
     quantize,
     run_fast,
@@ -49,6 +50,7 @@ app.command()(ternary.generate)
 app.command()(net.schedules)
 app.add_typer(flow.app, name="flow")
 app.command()(fifos.fifos)
+app.command()(mutate.mutate)
 app.command()(synth.synth)
 
 

@@ -1,0 +1,57 @@
+"""`bittrue mutate`."""
+
+from typing import Annotated
+
+import typer
+
+from bittrue.cli import common
+from bittrue.errors import InputError
+from bittrue.reports import mutation_view, terminal
+from bittrue.testbenches import loader
+from bittrue.testbenches.mutation import campaign
+from bittrue.testbenches.regression import DEFAULT_OUT, Settings
+from bittrue.testbenches.report import BenchReport, Report
+
+
+class _TooFewCaught(BenchReport):
+    @property
+    def problem(self) -> str:
+        return "every case passes, but the mutation score is below --min-score"
+
+
+def mutate(
+    bench: common.BenchName,
+    mutants: Annotated[int, typer.Option(min=1, help="Faults to plant.")] = 120,
+    min_score: Annotated[
+        float, typer.Option(metavar="PERCENT", help="Fail if a smaller share is caught.")
+    ] = 0,
+    proofs: Annotated[
+        bool, typer.Option(help="Use Yosys to prove survivors equivalent. Otherwise all count.")
+    ] = True,
+    examples: Annotated[int, typer.Option(min=0, help="Calls drawn from the strategy.")] = 40,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**63, help="Decides the faults, and the regression.")
+    ] = 0,
+    out: common.Out = DEFAULT_OUT,
+    json: common.JsonFile = None,
+    html: common.HtmlFile = None,
+    no_html: common.NoHtml = False,
+) -> None:
+    """Plant faults in the RTL, and report the share that the regression catches."""
+    views = common.Views(json, html=html, no_html=no_html, folder=out)
+    if not 0 <= min_score <= 100:
+        raise InputError(f"--min-score is a percentage from 0 to 100, not {min_score:g}")
+    with common.progress():
+        chosen, *others = loader.load_exactly(bench)
+        if others:
+            raise InputError(f"{bench} holds {1 + len(others)} benches, and `mutate` takes one")
+        found = campaign.mutate(chosen, Settings(seed, examples, out=out), mutants, proofs)
+    if not found.report.passed:
+        terminal.make_console().print("No fault was tried: the bench must first pass without one.")
+        views.finish(Report((found.report,)), cases=False, bandwidth=False)
+    mutation_view.show(terminal.make_console(), found)
+    report = found.report
+    if min_score and (100 * found.killed < min_score * found.total or not found.total):
+        report = _TooFewCaught(report.name, report.cases)
+    figures = mutation_view.figures(found, seed, min_score)
+    views.finish(Report((report,)), cases=False, bandwidth=False, mutation=figures)

@@ -1,0 +1,1 @@
+"""Plants faults in a private copy of the RTL, and counts those that a regression catches."""
