@@ -145,6 +145,54 @@ def _among_noise(call: Values, count: int) -> Values:
     return {**call, "program": program, "commands": count + call["commands"]}
 
 
+def _just_over(call: Values, capacity: Capacity) -> list[Values]:
+    """Return calls that each break one limit by the least amount. Noise breaks many at once.
+
+    `call` is one 1×1 convolution of one value.
+    """
+    rows, words = hls.MAX_WINDOW, capacity.weight_bytes // capacity.lanes
+    sums = capacity.partial_sums // capacity.drain_lanes + 1
+    changes: list[dict[str, Any]] = [
+        *(
+            {key: pair}
+            for key in ("kernel", "stride")
+            for pair in ((0, 1), (1, 0), (16, 1), (1, 16))
+        ),
+        *({"padding": pair} for pair in ((1, 0), (0, 1))),
+        *({side: pair} for side in ("source", "target") for pair in ((0, 1), (1, 0), (2, 1))),
+        {"target": (1, 2)},
+        {"channels": 0},
+        *({"out_channels": count} for count in (0, capacity.outputs + 1)),
+        *({"parameters": offset} for offset in (1, 2, 4, 8)),
+        *({"flags": hls.POOLS | flag} for flag in (hls.RESUMES, hls.KEEPS)),
+        {"flags": hls.POOLS, "out_channels": 2},
+        *(
+            {"flags": flag, "source": (sums, 1), "target": (sums, 1)}
+            for flag in (hls.RESUMES, hls.KEEPS)
+        ),
+        *(
+            {"kernel": (k, 1), "source": (1, capacity.ring_bytes // k + 1)}
+            for k in range(2, rows + 1)
+        ),
+        *(
+            {
+                "kernel": (k, 1),
+                "out_channels": groups * capacity.accumulators,
+                "channels": words // (k * groups) * hls.INPUTS + 1,
+            }
+            for k, groups in ((1, 2), (1, 31), (3, 5), (rows, 2))
+        ),
+    ]
+    calls: list[Values] = []
+    for change in changes:
+        commands = call["program"].copy().view(hls.COMMAND)
+        for key, value in change.items():
+            field = commands[key]["size"] if key in ("source", "target") else commands[key]
+            field[:] = value
+        calls.append({**call, "program": commands.view(np.uint8)})
+    return calls
+
+
 def directed(lanes: int) -> dict[str, Directed]:
     def call(
         shape: Shape, *steps: tuple[str, Window, int], split: str = "none", **how: Any
@@ -171,6 +219,7 @@ def directed(lanes: int) -> dict[str, Directed]:
             for k in (2**32 - 1, 0x55555555, 0)
         ],
         "refused": [_among_noise(call((3, 2, 2), ("conv", same(3), 2)), n) for n in (300, 1, 0)],
+        "just-over-the-limits": _just_over(call((1, 1, 1), ("conv", Window(), 1)), Capacity(lanes)),
         "most-outputs": call((1, 1, 2), ("conv", Window(), 1025)),
         # 131,026 terms: several channel splits at the engine's true size, and all 32 bits.
         "worst-sums": [

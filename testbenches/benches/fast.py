@@ -75,9 +75,17 @@ def directed() -> dict[str, Directed]:
     noise = np.random.default_rng(0).integers(0, 256, (24, MAX_SIDE), np.uint8)
     # Three levels that are exactly 20 and 21 apart: ring pixels on the threshold, and tied scores.
     levels = np.array([100, 120, 121], np.uint8)[noise[:, :61] % 3]
+    # Each lane has logic of its own for each arc and neighbour, which few corners depend on. So a
+    # whole frame is made dense with corners, and then with ties.
+    grainy = photo // 2 + np.random.default_rng(1).integers(0, 128, photo.shape, np.uint8)
+    posterised = grainy // 20 * 20
     extremes = (noise[:, :40] > 60).astype(np.uint8) * 255
     return {
-        "photograph": call(photo),
+        "photograph": [
+            call(photo),
+            *(call(grainy, 0, nms=False) for _ in range(3)),
+            *(call(posterised, 20, nms) for nms in (False, True)),
+        ],
         "photograph-without-nms": call(photo[100:229, 200:331], nms=False, outstanding=1),
         "smallest": [call(noise[:7, 7 * k : 7 * k + 7], 5, nms=k % 2 == 0) for k in range(4)],
         "widths-around-a-word": [
