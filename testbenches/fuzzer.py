@@ -148,6 +148,16 @@ class Fuzzer:
             while self._smallest and _size(self._smallest.case)[0] < ceiling:
                 ceiling = _size(self._smallest.case)[0]
                 self._explore(runner, case_seed(seed, f"below {ceiling}"), _RETRY_EXAMPLES, ceiling)
+            if self._smallest and len(self._smallest.case.calls) > 1:
+                self._try_alone(runner, self._smallest.case)
+
+    def _try_alone(self, runner: Runner, case: Case) -> None:
+        """Each call has its own stalls, so earlier ones may only have led to the unlucky ones."""
+        with contextlib.suppress(_FoundError, InputError):
+            for seed in range(_RETRY_EXAMPLES):
+                self._attempt(
+                    runner, _Scenario(case.calls[-1:], case.timing, seed, case.random_state)
+                )
 
     def _explore(self, runner: Runner, seed: int, count: int, ceiling: float) -> None:
         """Run Hypothesis once, on the scenarios that have fewer values than `ceiling`."""

@@ -83,7 +83,7 @@ def test_good_rtl_survives_by_count_and_by_time(tmp_path):
     assert (report["passed"], report["examples"], failure) == (True, 300, None)
     assert report["calls"] > 300
     assert fuzz(tmp_path, GAIN_BENCH, "--seconds", 0.5, status=0)[0]["examples"] > 1
-    assert not (tmp_path / "found").exists()
+    assert [path.name for path in (tmp_path / "found").iterdir()] == ["report.html"]
 
 
 def test_a_sequence_is_shrunk_whole_and_joins_the_regression_from_the_corpus(tmp_path):
