@@ -9,6 +9,10 @@ MULTIPLIER_BITS = 16
 MAX_SHIFT = 47
 
 
+def ceil_div(a: Any, b: int) -> Any:
+    return -(-a // b)
+
+
 @dataclass(frozen=True)
 class Window:
     """Each pair is (rows, columns). `padding` is (top, left, bottom, right), as in ONNX."""

@@ -1,19 +1,14 @@
 """The configurations of `ternary.x`: one for each layer of a network."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from bittrue._cache import digest
-from bittrue.golden._shapes import Window
+from bittrue.golden._shapes import Window, ceil_div
 from bittrue.hls.flow import Core, dslx
 
 #: In the order of the constant KIND.
 KINDS = ("weighted", "maxpool", "avgpool")
 PIPELINE_STAGES = 7
-
-
-def ceil_div(a: Any, b: int) -> Any:
-    return -(-a // b)
 
 
 @dataclass(frozen=True)

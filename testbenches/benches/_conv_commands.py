@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.golden import conv as golden
-from bittrue.golden._shapes import Window
+from bittrue.golden._shapes import Window, ceil_div
 from bittrue.hls import conv as hls
 from bittrue.hls import requant
-from bittrue.hls.ternary import ceil_div
 from bittrue.networks.engine.views import View
 
 

@@ -79,5 +79,5 @@ def _recorded(path: Path) -> dict[str, str]:
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         raise InputError(
             f"{path} is not as `generate` left it, so nothing was written. "
-            "Move it away, or choose another folder with --out."
+            "Move it away, or choose another folder."
         ) from None

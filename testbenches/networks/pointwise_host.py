@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bittrue.golden._shapes import ceil_div
 from bittrue.hls import pointwise as hls
 from bittrue.hls import requant
-from bittrue.hls.ternary import ceil_div
 from bittrue.networks.network import Layer
 from bittrue.testbenches import loader
 from bittrue.testbenches.benches import pointwise

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bittrue.golden._shapes import Window
+from bittrue.golden._shapes import Window, ceil_div
 from bittrue.hls import conv as hls
 from bittrue.hls import requant
 from bittrue.hls.conv import Capacity
-from bittrue.hls.ternary import ceil_div
 from bittrue.networks.engine.views import View
 from bittrue.networks.network import Layer
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bittrue.errors import InputError
-from bittrue.golden._shapes import Window
-from bittrue.hls.ternary import Engine, ceil_div
+from bittrue.golden._shapes import Window, ceil_div
+from bittrue.hls.ternary import Engine
 from bittrue.networks.network import INPUT, Layer, Network
 
 PRESETS = ("serial", "paper", "balanced")

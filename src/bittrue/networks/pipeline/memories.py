@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bittrue.golden._shapes import ceil_div
 from bittrue.hls import requant
-from bittrue.hls.ternary import Engine, ceil_div
+from bittrue.hls.ternary import Engine
 from bittrue.networks.network import Network
 from bittrue.networks.pipeline.design import Stage
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from bittrue._templating import render
 from bittrue.golden import ternary
+from bittrue.golden._shapes import ceil_div
 from bittrue.hls import ternary as hls
 from bittrue.networks import datasets
 from bittrue.networks.network import Network
@@ -43,7 +44,7 @@ def roms(design: Design) -> dict[str, str]:
     for stage in () if design.loadable else design.stages:
         pairs = zip(memories(design.network, stage), contents(design.network, stage), strict=True)
         for memory, words in pairs:
-            digits = hls.ceil_div(memory.width_bits, 4)
+            digits = ceil_div(memory.width_bits, 4)
             lines = (word.tobytes().hex()[-digits:] + "\n" for word in words[:, ::-1])
             files[f"{stage.layer.name}_{memory.kind}.dat"] = "".join(lines)
     return files

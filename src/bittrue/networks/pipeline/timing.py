@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bittrue.hls.ternary import PIPELINE_STAGES, ceil_div
+from bittrue.golden._shapes import ceil_div
+from bittrue.hls.ternary import PIPELINE_STAGES
 from bittrue.networks.pipeline.design import INPUT_LANES, Design
 
 # From a layer's last step to the next layer's first, less the drain: its pipeline and a FIFO.
