@@ -1,6 +1,7 @@
 """Operands, biases and requantisation constants that aim at rounding, saturation and overflow."""
 
 import numpy as np
+from hypothesis import strategies as st
 from numpy.typing import NDArray
 
 from bittrue.golden._shapes import MAX_SHIFT, MULTIPLIER_BITS, Requant
@@ -17,7 +18,9 @@ _LEVELS = {
     "highest": [127],
 }
 #: To draw from, so noise comes most often.
-FILLS = ("noise", "noise", *_LEVELS)
+_FILLS = ("noise", "noise", *_LEVELS)
+#: The fills of a map and of its weights, and the style of the constants.
+LOOKS = st.sampled_from([((a, b), style) for style in STYLES for a in _FILLS for b in _FILLS])
 
 
 def filled(rng: np.random.Generator, shape: tuple[int, ...], fill: str) -> NDArray[np.int8]:

@@ -19,7 +19,7 @@ from bittrue.networks.engine.views import View
 from bittrue.networks.network import INPUT, Layer, Shape
 from bittrue.testbenches.bench import Bench, Directed
 from bittrue.testbenches.benches._assemble import assemble, top
-from bittrue.testbenches.benches._constants import FILLS, STYLES, constants, filled
+from bittrue.testbenches.benches._constants import LOOKS, STYLES, constants, filled
 from bittrue.testbenches.benches._conv_commands import interpret
 from bittrue.testbenches.benches._plans.conv import PLAN, WAIVERS
 from bittrue.vectors import strategies
@@ -100,7 +100,6 @@ _KERNELS, _STRIDES = st.sampled_from([1, 3, 1, 3, 2, 4, 5, 6, 7]), st.sampled_fr
 _CHANNELS, _SIDES = strategies.sizes(1, 36), strategies.sizes(1, 12)
 _PADS, _MARGINS = st.integers(0, 6), st.sampled_from([0, 0, 1, 5, 16])
 _SPLITS = st.sampled_from(list(SPLITS.values()))
-_LOOKS = st.sampled_from([((a, b), style) for style in STYLES for a in FILLS for b in FILLS])
 
 
 @st.composite
@@ -118,7 +117,7 @@ def calls(draw: st.DrawFn, lanes: int) -> Values:
         steps.append((op, window, outputs))
         enlarged = (shape[1] * stride[0], shape[2] * stride[1])
         shape = (outputs, *(enlarged if op == "resize" else window.output_size(*shape[1:])))
-    fills, style = draw(_LOOKS)
+    fills, style = draw(LOOKS)
     capacity, seed = Capacity(lanes, **draw(_SPLITS)), draw(st.integers(0, 2**32))
     return chain(
         first, *steps, capacity=capacity, margin=draw(_MARGINS), fills=fills, style=style, seed=seed

@@ -13,7 +13,7 @@ from bittrue.hls import requant
 from bittrue.hls.flow import Core
 from bittrue.testbenches.bench import Bench, Directed
 from bittrue.testbenches.benches._assemble import assemble, top
-from bittrue.testbenches.benches._constants import FILLS, STYLES, constants, filled
+from bittrue.testbenches.benches._constants import LOOKS, STYLES, constants, filled
 from bittrue.testbenches.benches._plans.pointwise import PLAN, WAIVERS
 from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
@@ -113,7 +113,6 @@ _TILINGS = st.sampled_from(
 )
 _CHANNELS, _SIDES = strategies.sizes(1, 40), strategies.sizes(1, 17)
 _SPREAD_OUTPUTS, _OUTPUTS = strategies.sizes(1, 140), strategies.sizes(1, 9)
-_LOOKS = st.sampled_from([((a, b), style) for style in STYLES for a in FILLS for b in FILLS])
 
 
 @st.composite
@@ -122,7 +121,7 @@ def calls(draw: st.DrawFn) -> Values:
     size = (1, 1) if tiling == SPREAD else (draw(_SIDES), draw(_SIDES))
     outputs = draw(_SPREAD_OUTPUTS if tiling == SPREAD else _OUTPUTS)
     return layer(
-        (draw(_CHANNELS), *size), outputs, tiling, *draw(_LOOKS), draw(st.integers(0, 2**32))
+        (draw(_CHANNELS), *size), outputs, tiling, *draw(LOOKS), draw(st.integers(0, 2**32))
     )
 
 

@@ -21,6 +21,9 @@ from bittrue.vectors.timing import RANDOM
 
 _log = logging.getLogger(__name__)
 
+#: Of the AXI DMAs in the block design.
+DESIGN_DMA_LENGTH_BITS = 26
+
 
 def select_cases(bench: Bench, seed: int, examples: int, max_bytes: int) -> list[Case]:
     """Return the directed cases, the corpus and some drawn calls, leaving out the large ones."""
@@ -164,7 +167,12 @@ def _design(export: Export) -> dict[str, bytes]:
     buses = [*bundles, *memories, *(stream.name for stream in streams)]
     top = render("testbenches/board_top.v.j2", export=export, buses=buses, locks=locks)
     ports = {"bundles": bundles, "memories": memories, "streams": streams}
-    script = render("testbenches/block_design.tcl.j2", export=export, **ports)
+    script = render(
+        "testbenches/block_design.tcl.j2",
+        export=export,
+        length_bits=DESIGN_DMA_LENGTH_BITS,
+        **ports,
+    )
     return contents | {
         f"rtl/{export.top}_top.v": top.encode(),
         "vivado/block_design.tcl": script.encode(),

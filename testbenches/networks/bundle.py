@@ -16,7 +16,7 @@ from bittrue.networks.pipeline.design import Design
 from bittrue.networks.pipeline.memories import from_stream
 from bittrue.testbenches.benches import ternary
 from bittrue.testbenches.benches._ternary_images import exercised
-from bittrue.testbenches.board.exporter import select_cases, vector_set
+from bittrue.testbenches.board.exporter import DESIGN_DMA_LENGTH_BITS, select_cases, vector_set
 from bittrue.testbenches.fifos.sizing import study
 from bittrue.testbenches.regression import Settings
 from bittrue.vectors.board import with_manifest
@@ -24,8 +24,6 @@ from bittrue.vectors.board import with_manifest
 SYSTEM = "system.json"
 _BENCH_NAME = "generated"
 _DRAWN_CALLS = 8
-# As in the block design.
-_DMA_LENGTH_BITS = 26
 
 
 def with_sized_fifos(design: Design, slack_percent: float) -> Design:
@@ -58,8 +56,10 @@ def write_bundle(design: Design, folder: Path) -> float:
     contents |= {name: text.encode() for name, text in texts.items()}
 
     bench = ternary.bench(design, _BENCH_NAME)
-    cases = select_cases(bench, seed=0, examples=_DRAWN_CALLS, max_bytes=1 << _DMA_LENGTH_BITS)
-    board = with_manifest(*vector_set(bench, cases, _DMA_LENGTH_BITS, with_design=True))
+    cases = select_cases(
+        bench, seed=0, examples=_DRAWN_CALLS, max_bytes=1 << DESIGN_DMA_LENGTH_BITS
+    )
+    board = with_manifest(*vector_set(bench, cases, DESIGN_DMA_LENGTH_BITS, with_design=True))
     contents |= {f"board/{name}": content for name, content in board.items()}
 
     hashes = {name: sha256(contents[name]) for name in sorted(contents)}

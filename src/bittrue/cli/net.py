@@ -15,7 +15,7 @@ from bittrue.cli import common
 from bittrue.networks import models
 from bittrue.networks.engine import planner
 from bittrue.reports import network_view, schedules_view, terminal
-from bittrue.testbenches.board.exporter import vector_set
+from bittrue.testbenches.board.exporter import DESIGN_DMA_LENGTH_BITS, vector_set
 from bittrue.testbenches.networks import engines
 from bittrue.testbenches.networks.dump import write_dump
 from bittrue.testbenches.networks.offload import Settings, offload, relative_error
@@ -29,7 +29,6 @@ from bittrue.vectors.timing import as_timing
 _log = logging.getLogger(__name__)
 
 _POINTWISE_PAPER, _POINTWISE_SHAPE, _CONV_PAPER = "efficientnet-b0", (3, 224, 224), "yolov7-tiny"
-_DMA_LENGTH_BITS = 26
 
 ModelName = Annotated[
     str, typer.Argument(metavar="MODEL", help=f"An ONNX file, or {' or '.join(models.BUILT_IN)}.")
@@ -106,7 +105,9 @@ def net(
         if dump:
             write_dump(dump, network, inference)
         if export:
-            write_set(export, *vector_set(engine.bench, cases, _DMA_LENGTH_BITS, with_design=True))
+            write_set(
+                export, *vector_set(engine.bench, cases, DESIGN_DMA_LENGTH_BITS, with_design=True)
+            )
     totals = network_view.figures(inference, engine.lanes)
     totals |= {"untrained": loaded.untrained, "outputs": {}, "inputs": inputs}
     totals["roofline"] = network_view.roofline(engine.bench._export, engine.lanes)

@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from bittrue.errors import InputError
 from bittrue.golden._shapes import Window, ceil_div
 from bittrue.hls.ternary import Engine
+from bittrue.networks.files import is_ternary
 from bittrue.networks.network import INPUT, Layer, Network
 
 PRESETS = ("serial", "paper", "balanced")
@@ -104,7 +103,7 @@ def check_chain(network: Network) -> None:
                 "fully connected layers, which is what ternary hardware is generated for"
             )
         if layer.weights is not None:
-            if layer.requant is None or np.abs(layer.weights.astype(int)).max() > 1:
+            if layer.requant is None or not is_ternary(layer.weights):
                 raise InputError(
                     f"the weights of {layer.name} are not ternary. "
                     "Make the network with: bittrue quantize --precision ternary"
