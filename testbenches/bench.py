@@ -3,6 +3,7 @@
 import copy
 import inspect
 import os
+import sys
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -53,6 +54,8 @@ class Bench:
     ) -> None:
         if not isinstance(export, str | os.PathLike):
             raise InputError(f"an export is given by its path, not by a {type(export).__name__}")
+        if not isinstance(name, str | None):
+            raise InputError(f"a bench's name must be text, not {name!r}")
         if not callable(model):
             raise InputError("a bench's model must be a function or a class")
         if strategy is not None and not isinstance(strategy, SearchStrategy):
@@ -60,7 +63,7 @@ class Bench:
                 "a bench's strategy must be a Hypothesis strategy. "
                 "A function under @st.composite becomes one when it is called."
             )
-        caller = inspect.stack(0)[1].frame.f_globals.get("__file__")
+        caller = sys._getframe(1).f_globals.get("__file__")
         home = Path(caller).absolute().parent if caller else Path.cwd()
         self.export = home / Path(export).expanduser()
         self.model, self.strategy = model, strategy

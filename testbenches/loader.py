@@ -1,6 +1,7 @@
 """Finds benches by the names that the command line takes."""
 
 import importlib
+import os
 import pkgutil
 import sys
 from collections.abc import Mapping
@@ -9,10 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from bittrue._cache import digest
+from bittrue._reading import read_bytes, to_text
 from bittrue.errors import InputError, ToolError
 from bittrue.hls.flow import Core
 from bittrue.testbenches import benches as builtin_package
 from bittrue.testbenches.bench import Bench, describe_error
+
+_MAX_BYTES = 256 << 20
 
 
 def builtin_names() -> list[str]:
@@ -33,7 +37,7 @@ def load(name: str) -> list[Bench]:
     """Return the benches of a `.py` file or a built-in kernel, or one such as `fast-sad`."""
     if name.lower().endswith(".py"):
         return _from_file(name)
-    if not is_builtin(name) and (inside := Path(name) / "bench.py").is_file():
+    if not is_builtin(name) and _is_file(inside := Path(name) / "bench.py"):
         return _from_file(str(inside))
     kernel = name.partition("-")[0]
     if is_builtin(name):
@@ -60,7 +64,7 @@ def for_saved(name: str, rtl: str, given: str | None) -> Bench:
     if given is None and not is_builtin(name):
         # A case file is data, so it never chooses code to run from outside the working folder.
         given = f"{name}.py"
-        if Path(given).name != given or not Path(given).is_file():
+        if Path(given).name != given or not _is_file(Path(given)):
             raise InputError(f"these cases are from the bench `{name}`; give its file with --bench")
     found = load(given or name)
     named = [bench for bench in found if bench.name == name] or [
@@ -93,17 +97,24 @@ def benches_in(namespace: Mapping[str, object]) -> list[Bench]:
     return list(found)
 
 
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (pathlib's raises for a name that is too long)
+
+
 def _from_file(name: str) -> list[Bench]:
     path = Path(name).absolute()
-    if not path.is_file():
+    if not _is_file(path):
         raise InputError(f"{name}: no such bench file")
+    content = read_bytes(path, _MAX_BYTES, "a bench file")
     module = type(sys)(f"bittrue_bench_{digest([str(path)])}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     # As when Python runs a script, it can import the files beside it.
     sys.path.insert(0, str(path.parent))
     try:
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        # Python reads a declared encoding by itself, but not the UTF-16 that PowerShell writes.
+        source = to_text(content) if b"\0" in content else content
+        exec(compile(source, path, "exec"), vars(module))
     except ToolError:
         raise
     except (Exception, SystemExit) as error:

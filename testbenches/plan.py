@@ -86,6 +86,15 @@ def as_arguments(export: Export, values: Mapping[str, Any]) -> dict[str, Data]:
     return arguments
 
 
+def as_call(export: Export, call: Call) -> Call:
+    """Return a call with arrays for all its values. A case file may hold plain numbers."""
+    expected = call.expected and by_name(export, call.expected)
+    if expected:
+        given = {name: value for name, value in expected.items() if value is not None}
+        expected = {**expected, **as_arguments(export, given)}
+    return replace(call, arguments=as_arguments(export, call.arguments), expected=expected)
+
+
 def call_random(seed: int, index: int) -> random.Random:
     """Return the randomness of one call, which does not depend on the calls before it."""
     return random.Random(f"{seed}/{index}")

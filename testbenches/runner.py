@@ -17,7 +17,7 @@ from bittrue.testbenches.fifos import probes, waits
 from bittrue.testbenches.fifos.find import Fifo, find_fifos
 from bittrue.testbenches.fifos.probes import Depths, Usage
 from bittrue.testbenches.messages import CallRequest, Verdict
-from bittrue.testbenches.plan import as_arguments
+from bittrue.testbenches.plan import as_call
 from bittrue.testbenches.report import CaseReport, Failure
 from bittrue.testbenches.results import total_traffic
 from bittrue.testbenches.simulator import Backend, Simulator
@@ -156,8 +156,7 @@ class Runner:
         try:
             self._simulator.power_up(state_seed, waves)
             for index in indices:
-                call = case.calls[index]
-                call = replace(call, arguments=as_arguments(self.bench._export, call.arguments))
+                call = as_call(self.bench._export, case.calls[index])
                 verdicts.append(
                     self._simulator.call(CallRequest(call, case.timing, case.seed, index))
                 )

@@ -48,11 +48,20 @@ def decode(data: Any, arrays: Sequence[NDArray[Any]], classes: Sequence[type] = 
     known = {cls.__name__: cls for cls in classes}
 
     def objects(shape: list[int], items: list[Any]) -> NDArray[np.object_]:
-        return np.array([walk(item) for item in items], object).reshape(shape)
+        values = [walk(item) for item in items]
+        # NumPy would spread arrays out, and one array named many times would fill the memory.
+        if any(isinstance(value, np.ndarray | list | tuple | fixed.Array) for value in values):
+            raise ValueError("an array holds another")
+        return np.array(values, object).reshape(shape)
+
+    def array(index: Any) -> NDArray[Any]:
+        if type(index) is not int or not 0 <= index < len(arrays):
+            raise ValueError(f"it has no array {index!r:.80}")
+        return arrays[index]
 
     readers: dict[str, Callable[[Any], Any]] = {
-        "array": lambda index: arrays[index],
-        "scalar": lambda index: arrays[index][()],
+        "array": array,
+        "scalar": lambda index: array(index)[()],
         "fixed": lambda body: fixed.Format.parse(body[0]).from_raw(walk(body[1])),
         "objects": lambda body: objects(*body),
         "int": lambda text: int(text, 16),
@@ -66,6 +75,8 @@ def decode(data: Any, arrays: Sequence[NDArray[Any]], classes: Sequence[type] = 
             return [walk(item) for item in node]
         if not isinstance(node, dict):
             return node
+        if len(node) != 1 or not (node.keys() & readers.keys() or node.keys() & known.keys()):
+            raise ValueError(f"{node!r:.80} is not a value")
         ((tag, body),) = node.items()
         if tag in readers:
             return readers[tag](body)

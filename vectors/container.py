@@ -15,12 +15,18 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from bittrue._reading import MALFORMED, cause, parse_json, typed
 from bittrue.errors import InputError
+
+try:
+    from lzma import LZMAError
+except ImportError:  # A Python that was built without it cannot raise it.
+    LZMAError = zlib.error  # type: ignore[assignment,misc]
 
 #: What reading a damaged zip, header or array can raise.
 DAMAGE = (
-    zipfile.BadZipFile, zlib.error, EOFError, ValueError, LookupError, TypeError, AttributeError,
-    RuntimeError, OverflowError, SyntaxError, tokenize.TokenError,
+    *MALFORMED, zipfile.BadZipFile, zlib.error, LZMAError, EOFError, RuntimeError, SyntaxError,
+    tokenize.TokenError,
 )  # fmt: skip
 
 _CHECKSUM = "sha256.txt"
@@ -66,24 +72,33 @@ class Container:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         except DAMAGE as error:
-            raise InputError(f"{path} is damaged or is not a {self.noun} file: {error}") from None
+            what = f"{path} is damaged or is not a {self.noun} file"
+            raise InputError(f"{what}: {cause(error)}") from None
 
     def _read(self, archive: zipfile.ZipFile) -> tuple[dict[str, Any], list[NDArray[Any]]]:
         if sum(entry.file_size for entry in archive.infolist()) > self.max_bytes:
             raise InputError(f"a {self.noun} holds at most {self.max_bytes >> 30} GiB")
         names, header_name = archive.namelist(), f"{self.noun}.json"
-        header = json.loads(archive.read(header_name)) if header_name in names else {}
+        header = parse_json(read_member(archive, header_name)) if header_name in names else {}
         if header.pop("format", None) != self.format:
             raise InputError(f"this is not a bittrue {self.noun} file")
         check_version(header.pop("version"), self.version)
-        members = {name: archive.read(name) for name in names if name != _CHECKSUM}
-        if archive.read(_CHECKSUM) != _checksum(members):
+        members = {name: read_member(archive, name) for name in names if name != _CHECKSUM}
+        if read_member(archive, _CHECKSUM) != _checksum(members):
             raise InputError("it is damaged: its checksum does not match")
         return header, [read_array(members[f"array_{i}.npy"]) for i in range(len(members) - 1)]
 
 
-def check_version(found: int, newest: int) -> None:
-    if found > newest:
+def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """Unlike `archive.read`, this inflates no more than the size that the archive states."""
+    if name not in archive.NameToInfo:
+        raise KeyError(name)
+    with archive.open(name) as file:
+        return file.read(archive.getinfo(name).file_size + 1)
+
+
+def check_version(found: Any, newest: int) -> None:
+    if typed(int, found, "version") > newest:
         raise InputError(
             f"its format version is {found}, and this bittrue reads up to {newest}. "
             "Install a newer bittrue."
@@ -110,6 +125,8 @@ def read_array(content: bytes) -> NDArray[Any]:
         npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
     )
     shape, _, dtype = read_header(stream)
+    if min(shape, default=0) < 0 or (dtype.itemsize == 0 and all(shape)):
+        raise ValueError(f"no array of {dtype} has the shape {shape}")
     if not dtype.hasobject and math.prod(shape) * dtype.itemsize > len(content) - stream.tell():
         raise ValueError("the array is truncated")
     stream.seek(0)

@@ -2,13 +2,16 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from bittrue._files import write_atomically
+from bittrue._reading import typed
+from bittrue.golden import fixed
 from bittrue.vectors import codec
 from bittrue.vectors.case import Call, Case, Values, checked_seed
 from bittrue.vectors.container import Container
@@ -17,6 +20,7 @@ from bittrue.vectors.timing import Timing
 SUFFIX = ".npz"
 
 _CONTAINER = Container("case", version=1, max_bytes=2 << 30)
+_VALUE_TYPES = (int, float, list, tuple, np.ndarray, np.generic, fixed.Array)
 
 
 def to_bytes(case: Case) -> bytes:
@@ -56,20 +60,24 @@ def load(path: str | os.PathLike[str]) -> Case:
 
 
 def _parse(header: dict[str, Any], arrays: list[NDArray[Any]]) -> Case:
-    def named(values: Mapping[str, Any]) -> Values:
-        return {name: codec.decode(value, arrays) for name, value in values.items()}
+    def named(call: Mapping[str, Any], key: str) -> Values:
+        stored = typed(Mapping[str, Any], call[key], key)
+        values = {name: codec.decode(value, arrays) for name, value in stored.items()}
+        for name, value in values.items():
+            if not isinstance(value, _VALUE_TYPES) and (value is not None or key == "arguments"):
+                raise ValueError(f"`{name}` is {value!r:.80}, not a number or an array")
+        return values
 
     calls = tuple(
         Call(
-            named(call["arguments"]),
-            None if call["expected"] is None else named(call["expected"]),
-            None if call["reset_after_cycles"] is None else abs(int(call["reset_after_cycles"])),
+            named(call, "arguments"),
+            None if call["expected"] is None else named(call, "expected"),
+            typed(int | None, call["reset_after_cycles"], "reset_after_cycles"),
         )
-        for call in header["calls"]
+        for call in typed(Sequence[Mapping[str, Any]], header["calls"], "calls")
     )
-    timing: dict[str, Any] = {
-        k: tuple(v) if isinstance(v, list) else v for k, v in header["timing"].items()
-    }
-    names = {key: str(header[key]) for key in ("name", "bench", "top", "rtl")}
-    seed, random_state = checked_seed(header["seed"]), bool(header["random_state"])
-    return Case(calls=calls, timing=Timing(**timing), seed=seed, random_state=random_state, **names)
+    timing = Timing(**typed(Mapping[str, Any], header["timing"], "timing"))
+    names = {key: typed(str, header[key], key) for key in ("name", "bench", "top", "rtl")}
+    seed = checked_seed(header["seed"])
+    random_state = typed(bool, header["random_state"], "random_state")
+    return Case(calls=calls, timing=timing, seed=seed, random_state=random_state, **names)

@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from bittrue._reading import read_bytes
 from bittrue.errors import InputError
 from bittrue.vectors.container import read_array
 
@@ -48,16 +49,10 @@ def read(path: Path, min_side: int, max_side: int) -> NDArray[np.uint8]:
 
     The result is (height, width) if it is grey, and else (height, width, 3) in RGB order.
     """
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    content = read_bytes(path, MAX_FILE_BYTES, "an image file")
     try:
         if not content:
             raise InputError("the file is empty")
-        if len(content) > MAX_FILE_BYTES:
-            raise InputError(f"the file is too large: over {MAX_FILE_BYTES >> 20} MiB")
         is_npy = content.startswith(np.lib.format.MAGIC_PREFIX)
         pixels = read_array(content) if is_npy else _decode(content, path, min_side, max_side)
         return checked(pixels, min_side, max_side)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from bittrue._files import sha256
+from bittrue._reading import MALFORMED, cause, parse_json, read_bytes, typed
 from bittrue.errors import InputError
 from bittrue.vectors.container import check_version
 
@@ -15,6 +16,8 @@ NAME = "manifest.json"
 FORMAT = "bittrue-vectors"
 VERSION = 1
 _MAX_BYTES = 256 << 20
+_MAX_FILE_BYTES = 2 << 30
+_MAX_NAME_BYTES = 255
 
 Kind = Literal["buffer", "register", "send", "receive", "pin", "ram"]
 
@@ -84,16 +87,13 @@ class Manifest:
 def read(folder: Path) -> Manifest:
     """Read a set's manifest, without looking at its files."""
     path = folder / NAME
+    content = read_bytes(path, _MAX_BYTES, "a manifest")
     try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise InputError(f"it is over {_MAX_BYTES >> 20} MiB")
-        return _parse(json.loads(path.read_bytes()))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        return _parse(parse_json(content))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged: {error}") from None
+    except MALFORMED as error:
+        raise InputError(f"{path} is damaged: {cause(error)}") from None
 
 
 def load(folder: Path) -> Manifest:
@@ -104,7 +104,7 @@ def load(folder: Path) -> Manifest:
             continue
         if not (folder / name).is_file():
             raise InputError(f"{folder / name} is missing from the vector set")
-        if sha256((folder / name).read_bytes()) != checksum:
+        if sha256(read_bytes(folder / name, _MAX_FILE_BYTES, "a vector")) != checksum:
             raise InputError(f"{folder / name} is damaged: its checksum does not match")
     return manifest
 
@@ -113,17 +113,19 @@ def _parse(document: dict[str, Any]) -> Manifest:
     if document.pop("format", None) != FORMAT:
         raise InputError("this is not the manifest of a bittrue vector set")
     check_version(document.pop("version"), VERSION)
-    calls = [
-        HostCall(**call | {"items": [Item(**item) for item in call["items"]]})
-        for call in document.pop("calls")
-    ]
-    manifest = Manifest(calls=calls, **document)
-    outputs = (item.output for call in calls for item in call.items if item.output)
-    for name in (
-        *manifest.files,
-        *outputs,
-        *(n for call in calls for n in (call.case, call.receipt)),
-    ):
-        if Path(name).is_absolute() or ".." in Path(name).parts:
-            raise InputError(f"it names a path outside its folder: {name}")
+    manifest: Manifest = typed(Manifest, document, NAME)
+    calls = manifest.calls
+    outputs = [item.output for call in calls for item in call.items if item.output]
+    for name in (*manifest.files, *outputs, *(n for c in calls for n in (c.case, c.receipt))):
+        check_inside(name)
+    if len({call.receipt for call in calls}) < len(calls):
+        raise ValueError("two calls have the same name")
     return manifest
+
+
+def check_inside(name: str) -> None:
+    """Refuse a recorded name that no file in the record's own folder can have."""
+    if Path(name).is_absolute() or ".." in Path(name).parts:
+        raise InputError(f"it names a path outside its folder: {name}")
+    if not name.isprintable() or not 0 < len(name.encode()) <= _MAX_NAME_BYTES:
+        raise InputError(f"{name!r:.80} is not the name of a file")

@@ -30,6 +30,11 @@ class Timing:
     scatter: bool = False
 
     def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise InputError(f"a timing's name must be text, not {self.name!r}")
+        for field in ("ready_waits_for_valid", "reorder", "scatter"):
+            if getattr(self, field) not in (False, True):
+                raise InputError(f"{field} must be True or False, not {getattr(self, field)!r}")
         for field in ("read_latency_cycles", "write_latency_cycles"):
             value = getattr(self, field)
             bounds = tuple(value) if isinstance(value, tuple | list) else (value, value)
@@ -38,6 +43,8 @@ class Timing:
                 raise InputError(
                     f"{field} must be 1 to {_MAX_CYCLES:,} or a (low, high) pair, not {value!r}"
                 )
+            if isinstance(value, list):
+                object.__setattr__(self, field, bounds)  # A timing is hashed.
         for field, most in (("stall_probability", 0.9), ("error_probability", 1)):
             value = getattr(self, field)
             if not isinstance(value, int | float) or not 0 <= value <= most:

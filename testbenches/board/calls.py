@@ -94,6 +94,13 @@ def host_call(
     return HostCall(name, case, index, writes, items)
 
 
+def is_checked(output: Output, call: Call) -> bool:
+    """Whether an output has a right value: the model's, or for an array the one that it had."""
+    if output.argument.name in (expected := call.expected or {}):
+        return expected[output.argument.name] is not None
+    return output.before is not None and (not output.way or output.way.kind in ("ram", "window"))
+
+
 def _output_item(output: Output, call: Call, vectors: Vectors, stem: str) -> Item | None:
     name, expected = output.argument.name, call.expected or {}
     is_memory = output.way is None or output.way.kind == "ram"
@@ -102,7 +109,7 @@ def _output_item(output: Output, call: Call, vectors: Vectors, stem: str) -> Ite
     wanted = None
     if expected.get(name) is not None:
         wanted = _encoded(output, expected[name])
-    elif name not in expected and (is_memory or way.kind == "window"):
+    elif is_checked(output, call):
         wanted = output.before  # It must come back unchanged.
     if wanted is None and not is_memory and not output.frame:
         return None

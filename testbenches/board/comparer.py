@@ -6,14 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
+from bittrue._reading import to_text
 from bittrue.errors import InputError
 from bittrue.testbenches.bench import Bench
-from bittrue.testbenches.board.calls import plan_of
+from bittrue.testbenches.board.calls import is_checked, plan_of
 from bittrue.testbenches.compare import compare
+from bittrue.testbenches.plan import Output, as_call
 from bittrue.testbenches.report import BenchReport, CaseReport, Failure
 from bittrue.testbenches.runner import explained, file_stem
 from bittrue.vectors import files
-from bittrue.vectors.case import Case
+from bittrue.vectors.case import Call, Case
 from bittrue.vectors.manifest import HostCall, Manifest
 from bittrue.vectors.outputs import read_outputs
 
@@ -30,11 +32,15 @@ def compare_outputs(
     saved = read_outputs(outputs, names + receipts)
     if not saved.keys() & receipts:
         raise InputError(f"{outputs} holds none of the outputs of {folder}")
-    if any(
-        saved.get(name) and not saved[name].startswith(manifest.identity.encode())
-        for name in receipts
-    ):
-        raise InputError(f"{outputs} comes from another export than {folder}; run the board again")
+    for name in filter(saved.get, receipts):
+        identity, space, _ = to_text(saved[name]).partition(" ")
+        # What follows the space would tell of an overrun.
+        if not space and manifest.identity.startswith(identity):
+            raise InputError(f"{outputs}: the receipt {name} is cut short")
+        if identity != manifest.identity:
+            raise InputError(
+                f"{outputs} comes from another export than {folder}; run the board again"
+            )
     by_case = itertools.groupby(manifest.calls, lambda call: call.case)
     reports = [
         _case(bench, files.load(folder / path), list(calls), saved, out) for path, calls in by_case
@@ -49,12 +55,13 @@ def _case(
     for host_call in calls:
         if failure := _incomplete(host_call, saved):
             break
-        call = case.calls[host_call.index]
+        if host_call.index >= len(case.calls):
+            raise InputError(f"the manifest is damaged: {host_call.case} has no such call")
+        call = as_call(bench._export, case.calls[host_call.index])
         outputs = plan_of(bench, call).outputs
         actual = {
-            item.name: outputs[item.name].decode(np.frombuffer(saved[item.output], np.uint8))
-            for item in host_call.items
-            if item.output and item.expected
+            name: outputs[name].decode(np.frombuffer(saved[file], np.uint8))
+            for name, file in _due(host_call, call, outputs).items()
         }
         expected = {name: data for name, data in (call.expected or {}).items() if data is not None}
         comparison = compare({name: outputs[name] for name in actual}, actual, expected)
@@ -67,10 +74,19 @@ def _case(
     return CaseReport(case.name, "board", case.seed, made, compared, 0, 0.0, {}, (), failure)
 
 
+def _due(host_call: HostCall, call: Call, outputs: Mapping[str, Output]) -> dict[str, str]:
+    """Return the file of each output to compare. The case decides, since it has a checksum."""
+    files = {item.name: item.output for item in host_call.items if item.output}
+    due = [name for name, output in outputs.items() if is_checked(output, call)]
+    if missing := [name for name in due if name not in files]:
+        raise InputError(f"the manifest is damaged: {host_call.name} does not save `{missing[0]}`")
+    return {name: files[name] for name in due}
+
+
 def _incomplete(call: HostCall, saved: Mapping[str, bytes]) -> Failure | None:
     if not saved.get(call.receipt):
         return Failure("hang", call.index, "nothing was saved: the runner stopped at or before it")
-    if overran := saved[call.receipt].decode(errors="replace").partition(" ")[2]:
+    if overran := to_text(saved[call.receipt]).partition(" ")[2].strip():
         return Failure("out_of_bounds", call.index, f"bytes outside `{overran}` were written")
     for item in (item for item in call.items if item.output):
         if str(item.output) not in saved:

@@ -1,7 +1,7 @@
 """The coverage file, in which runs with different seeds add up. docs/coverage.md describes it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bittrue._cache import digest
 from bittrue._files import check_writable, write_atomically
+from bittrue._reading import typed
 from bittrue.testbenches.coverage.plan import BUSES
 from bittrue.testbenches.coverage.tally import Tally
 from bittrue.vectors.container import Container
@@ -72,14 +73,16 @@ def _is_bus(name: str) -> bool:
 
 
 def _parse(header: dict[str, Any], arrays: list[NDArray[Any]]) -> _Entries:
+    if any(array.dtype != np.uint8 or array.ndim != 1 for array in arrays):
+        raise ValueError("a bitmap is not a row of bytes")
+    counts = Mapping[str, int]
+    benches = typed(Mapping[str, Mapping[str, Any]], header["benches"], "benches")
     return {
-        str(name): {
-            "rtl": str(entry["rtl"]),
-            "hits": {str(cover): int(count) for cover, count in entry["hits"].items()},
-            "cases": [str(case) for case in entry["cases"]],
-            "code": {
-                key: arrays[at].astype(np.uint8, casting="no") for key, at in entry["code"].items()
-            },
+        name: {
+            "rtl": typed(str, entry["rtl"], "rtl"),
+            "hits": typed(counts, entry["hits"], "hits"),
+            "cases": typed(Sequence[str], entry["cases"], "cases"),
+            "code": {key: arrays[at] for key, at in typed(counts, entry["code"], "code").items()},
         }
-        for name, entry in header["benches"].items()
+        for name, entry in benches.items()
     }

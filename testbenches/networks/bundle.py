@@ -1,12 +1,14 @@
 """`bittrue generate`: gathers everything that is generated for a design into one folder."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from bittrue._files import sha256, write_folder
+from bittrue._reading import MALFORMED, cause, parse_json, read_bytes, typed
 from bittrue._templating import render
 from bittrue.errors import InputError, ToolError
 from bittrue.hls import ternary as hls
@@ -20,8 +22,11 @@ from bittrue.testbenches.board.exporter import DESIGN_DMA_LENGTH_BITS, select_ca
 from bittrue.testbenches.fifos.sizing import study
 from bittrue.testbenches.regression import Settings
 from bittrue.vectors.board import with_manifest
+from bittrue.vectors.container import check_version
+from bittrue.vectors.manifest import check_inside
 
 SYSTEM = "system.json"
+_MAX_SYSTEM_BYTES = 16 << 20
 _BENCH_NAME = "generated"
 _DRAWN_CALLS = 8
 
@@ -74,10 +79,17 @@ def _recorded(path: Path) -> dict[str, str]:
     if not path.exists():
         return {}
     try:
-        content = path.read_bytes()
-        return {**json.loads(content)["files"], SYSTEM: sha256(content)}
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        content = read_bytes(path, _MAX_SYSTEM_BYTES, "a system's description")
+        document = parse_json(content)
+        if document.get("format") != sources.SYSTEM_FORMAT:
+            raise ValueError(f"its format is not {sources.SYSTEM_FORMAT}")
+        check_version(document["version"], sources.SYSTEM_VERSION)
+        hashes = typed(Mapping[str, str], document["files"], "files")
+        for name in hashes:
+            check_inside(name)
+    except MALFORMED as error:
         raise InputError(
-            f"{path} is not as `generate` left it, so nothing was written. "
-            "Move it away, or choose another folder."
+            f"{path} is not as `generate` left it, so nothing was written: "
+            f"{cause(error).rstrip('.')}. Move it away, or choose another folder."
         ) from None
+    return {**hashes, SYSTEM: sha256(content)}

@@ -14,6 +14,7 @@ import bittrue
 from bittrue.golden import fast as golden
 from bittrue.testbenches.benches import fast
 from bittrue.testbenches.toolchain.tools import icarus, verilator
+from bittrue.vectors import manifest as manifests
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +101,8 @@ def test_compare_needs_outputs(exported, tmp_path):
     assert "nor a runner's console log" in cli(
         "compare", exported, "log.txt", cwd=tmp_path, status=2
     )
-    (tmp_path / "log.txt").write_text("BT a.bin 0 00\nBT a.bin 32 00\n")
+    name = manifests.read(exported).calls[0].receipt
+    (tmp_path / "log.txt").write_text(f"BT {name} 0 00\nBT {name} 32 00\n")
     assert "has lost a line" in cli("compare", exported, "log.txt", cwd=tmp_path, status=2)
 
 

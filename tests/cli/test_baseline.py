@@ -90,7 +90,7 @@ def test_cases_of_one_name_are_told_apart():
 
 
 def test_an_unusable_baseline_is_refused_before_the_run():
-    with pytest.raises(InputError, match="cannot read the baseline"):
+    with pytest.raises(InputError, match="--baseline: cannot read"):
         Views(None, baseline=OLD)
     record(WRONG)
     with pytest.raises(InputError, match="no case in it passed"):

@@ -89,7 +89,7 @@ def test_a_malformed_graph_names_the_node(tmp_path, lines, message):
         (b"\x89PNG\0\xff", "starts with the line"),
         (b"bittrue-flow 2", "version 2"),
         (b"bittrue-flow 1", "no output"),
-        (bytes(1 << 21), "larger than"),
+        (bytes(1 << 21), "is too large"),
     ],
     ids=range(5),
 )

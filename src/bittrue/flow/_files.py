@@ -1,11 +1,11 @@
 """The text form of a flow graph."""
 
-import codecs
 import os
 import re
 from pathlib import Path
 
 from bittrue._files import write_atomically
+from bittrue._reading import read_bytes, to_text
 from bittrue._templating import render
 from bittrue.errors import InputError
 from bittrue.flow._graph import MAX_NODES, Graph
@@ -21,16 +21,9 @@ _WORD = re.compile(r"[^\s,\[]+(?:\s?\[[^\[\]]*\])?|\[")
 
 def load(path: str | os.PathLike[str]) -> Graph:
     """Read a graph from a file."""
+    text = to_text(read_bytes(path, MAX_BYTES, "a flow graph"))
     try:
-        with Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is larger than {MAX_BYTES:,} bytes, the limit for a flow graph")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return _parse(content.decode("utf-16" if wide else "utf-8-sig", errors="replace"))
+        return _parse(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -42,7 +35,7 @@ def save(graph: Graph, path: str | os.PathLike[str]) -> None:
 
 
 def _parse(text: str) -> Graph:
-    code = (" ".join(line.partition("#")[0].lower().split()) for line in text.splitlines())
+    code = (" ".join(line.partition("#")[0].lower().split()) for line in text.split("\n"))
     lines = [(number, line) for number, line in enumerate(code, 1) if line]
     header = _HEADER.fullmatch(lines[0][1]) if lines else None
     if not header:

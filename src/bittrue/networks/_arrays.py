@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bittrue._reading import cause
 from bittrue.errors import InputError
-from bittrue.vectors.container import DAMAGE, read_array
+from bittrue.vectors.container import DAMAGE, read_array, read_member
 
 MAX_ARRAY_BYTES = 1 << 30
 
@@ -40,11 +41,11 @@ def read(path: Path) -> tuple[NDArray[Any], NDArray[np.int64] | None]:
     except InputError:
         raise
     except DAMAGE as error:
-        raise InputError(f"it is damaged, or is not an array of numbers: {error}") from None
+        raise InputError(f"it is damaged, or is not an array of numbers: {cause(error)}") from None
 
 
 def _choose(members: Sequence[str]) -> tuple[str, str | None]:
-    names = {name[:-4].lower(): name for name in members if name.endswith(".npy")}
+    names = {name[:-4].lower(): name for name in members if name.lower().endswith(".npy")}
     for inputs, labels in _KEYS:
         if inputs in names:
             return names[inputs], names.get(labels)
@@ -56,7 +57,7 @@ def _choose(members: Sequence[str]) -> tuple[str, str | None]:
 
 def _member(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
     _check_size(archive.getinfo(name).file_size)
-    return read_array(archive.read(name))
+    return read_array(read_member(archive, name))
 
 
 def _check_size(size_bytes: int) -> None:

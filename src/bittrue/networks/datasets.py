@@ -24,6 +24,8 @@ MAX_INPUTS = 1 << 20
 MAX_VALUES = 1 << 28
 
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pgm", ".ppm", ".pbm", ".bmp", ".tif", ".tiff")
+# What macOS's archiver and Synology's file servers leave behind would count as one more class.
+_HIDDEN = (".", "__MACOSX", "@eaDir")
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +143,7 @@ def _read_image(path: Path, shape: Shape) -> NDArray[np.uint8]:
 
 def _read_folder(folder: Path, input: Input) -> Dataset:
     def visible(parent: Path) -> list[Path]:
-        return sorted(path for path in parent.iterdir() if not path.name.startswith("."))
+        return sorted(path for path in parent.iterdir() if not path.name.startswith(_HIDDEN))
 
     def images_in(parent: Path) -> list[Path]:
         return [p for p in visible(parent) if p.suffix.lower() in _IMAGE_SUFFIXES and p.is_file()]

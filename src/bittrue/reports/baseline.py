@@ -1,17 +1,19 @@
 """Holds a run's cycle counts to those of an earlier JSON report."""
 
-import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
+from bittrue._reading import MALFORMED, cause, parse_json, read_bytes, typed
 from bittrue.errors import InputError
 from bittrue.testbenches.report import CaseReport, Failure, Report
 
+_MAX_BYTES = 256 << 20
 _SHOWN_CASES = 10
+_Objects = Sequence[Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -75,16 +77,16 @@ class Baseline:
     @classmethod
     def load(cls, path: Path, bus_models: str | None = None) -> "Baseline":
         try:
-            document = json.loads(path.read_bytes())
+            document = parse_json(read_bytes(path, _MAX_BYTES, "a report"))
             references = tuple(_references(document))
-        except OSError as error:
-            raise InputError(f"cannot read the baseline {path}: {error.strerror}") from None
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-            cause = f"it has no {error}" if isinstance(error, KeyError) else error
+            theirs = typed(str | None, document.get("bus_models"), "bus_models")
+        except InputError as error:
+            raise InputError(f"--baseline: {error}") from None
+        except MALFORMED as error:
             raise InputError(
-                f"the baseline {path} is damaged, or is not a report from --json: {cause}"
+                f"the baseline {path} is damaged, or is not a report from --json: {cause(error)}"
             ) from None
-        baseline, theirs = cls(path, references), document.get("bus_models")
+        baseline = cls(path, references)
         if not references:
             raise baseline._unusable("no case in it passed")
         if theirs and bus_models and theirs != bus_models:
@@ -182,28 +184,20 @@ def _difference(old: Reference, case: CaseReport, inputs: str | None) -> str | N
     return None
 
 
-def _references(document: Any) -> Iterable[Reference]:
-    if not isinstance(document, dict):
-        raise ValueError("it is not a JSON object")
-    for bench in document["benches"]:
-        for case in bench["cases"]:
-            if not isinstance(case["passed"], bool):
-                raise ValueError(f"`passed` is {case['passed']!r}")
-            if case["passed"]:
+def _references(document: dict[str, Any]) -> Iterable[Reference]:
+    for bench in typed(_Objects, document["benches"], "benches"):
+        for case in typed(_Objects, bench["cases"], "cases"):
+            if typed(bool, case["passed"], "passed"):
                 yield _reference(
                     {**case, "bench": bench["name"], "inputs": document.get("inputs", "")}
                 )
-    yield from map(_reference, document.get("baseline", {}).get("held", ()))
+    held = typed(_Objects, document.get("baseline", {}).get("held", []), "held")
+    yield from map(_reference, held)
 
 
 def _reference(record: Mapping[str, Any]) -> Reference:
-    values = {field.name: record[field.name] for field in fields(Reference)}
-    for field in fields(Reference):
-        value = values[field.name]
-        # JSON also allows NaN and Infinity, than which no count is greater.
-        if type(value) is not field.type or (field.type is int and not 0 <= value < 2**64):
-            raise ValueError(f"`{field.name}` is {value!r}")
-    return Reference(**values)
+    # JSON also allows NaN and Infinity, than which no count is greater.
+    return typed(Reference, {field.name: record[field.name] for field in fields(Reference)}, "case")
 
 
 def _listed(names: Iterable[str]) -> str:

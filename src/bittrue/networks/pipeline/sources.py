@@ -15,6 +15,7 @@ from bittrue.networks.pipeline import timing
 from bittrue.networks.pipeline.design import Design, Stage
 from bittrue.networks.pipeline.memories import contents, memories
 
+SYSTEM_FORMAT, SYSTEM_VERSION = "bittrue-system", 1
 BINS = ("busy", "starved", "blocked")
 _FIRST_COUNTER = 0x20
 
@@ -71,8 +72,8 @@ def system(design: Design) -> dict[str, Any]:
     names = ["images", *(stage.layer.name for stage in design.stages)]
     last = design.stages[-1].engine
     return {
-        "format": "bittrue-system",
-        "version": 1,
+        "format": SYSTEM_FORMAT,
+        "version": SYSTEM_VERSION,
         "network": design.network.name,
         "preset": design.preset,
         "predicted_cycles_per_image": timing.frame_cycles(design),
