@@ -15,6 +15,7 @@ Bytes = NDArray[np.uint8]
 #: An argument or an output, scalars included, once it has been made an array.
 Data = NDArray[Any] | fixed.Array
 
+_MAX_TYPE_LENGTH = 256
 _INTEGER_BITS = {"char": 8, "short": 16, "int": 32, "": 32, "long": 64, "long long": 64}
 _FLOATS = {"half": "<f2", "float": "<f4", "double": "<f8"}
 _FLOATS |= {f"float{8 * size}": f"<f{size}" for size in (2, 4, 8)}
@@ -120,7 +121,10 @@ class Element:
 @functools.cache
 def parse_element(c_type: str) -> Element | None:
     """Return the type of the values behind a C type, or None for a struct or an unknown name."""
-    text = re.sub(r"\b(const|volatile|std::|hls::)|[*&]|\[\d*\]", "", c_type).strip()
+    text = re.sub(r"\b(const\b|volatile\b|std::|hls::)|[*&]|\[\d*\]", "", c_type)
+    text = " ".join(text.split())
+    if len(text) > _MAX_TYPE_LENGTH:
+        return None
     if wrapper := re.fullmatch(r"(stream|axis)\s*<\s*(.*?)(\s*,\s*[\w']+)*\s*>", text):
         inner = parse_element(wrapper[2])
         is_word = inner and wrapper[1] == "axis" and wrapper[2].startswith(("ap_int", "ap_uint"))
@@ -143,7 +147,7 @@ def parse_element(c_type: str) -> Element | None:
         return Element(text, int(sized[2]), not sized[1])
     words = text.replace("size_t", "unsigned long").split()
     size = " ".join(word for word in words if word not in ("signed", "unsigned", "int"))
-    if words and size in _INTEGER_BITS:
+    if words and size in _INTEGER_BITS and not {"signed", "unsigned"} <= set(words):
         return Element(text, _INTEGER_BITS[size], "unsigned" not in words)
     return None
 

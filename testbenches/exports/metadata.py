@@ -1,12 +1,13 @@
 """The C function's signature, from whichever report an export has."""
 
-import json
 import logging
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
+
+from bittrue._reading import MALFORMED, cause, parse_json, typed
 
 _log = logging.getLogger(__name__)
 
@@ -24,17 +25,21 @@ class Signature:
     top: str | None = None
     parameters: tuple[Parameter, ...] = ()
 
+    def __post_init__(self) -> None:
+        names = {parameter.name for parameter in self.parameters}
+        if len(names) < len(self.parameters) or "" in names:
+            raise ValueError("its arguments do not each have a name of their own")
+
 
 def read_signature(reports: Mapping[str, str]) -> Signature:
     """Return the fullest signature in `reports`. Older tools wrote none, and the RTL is enough."""
     best = Signature()
     for ending, reader in (("_data.json", _json), ("csynth.xml", _csynth), ("kernel.xml", _kernel)):
-        for name in (name for name in reports if name.endswith(ending)):
+        for name in (name for name in reports if name.lower().endswith(ending)):
             try:
-                signature = reader(reports[name])
-            except (ValueError, LookupError, TypeError, AttributeError, RecursionError,
-                    ElementTree.ParseError) as error:  # fmt: skip
-                _log.warning("%s is damaged, so its C types are not used: %s", name, error)
+                signature = reader(reports[name].lstrip())
+            except (*MALFORMED, ElementTree.ParseError) as error:
+                _log.warning("%s is damaged, so its C types are not used: %s", name, cause(error))
                 continue
             if signature.parameters:
                 return signature
@@ -50,11 +55,11 @@ def _parameter(name: str, c_type: str, references: Iterable[Mapping[str, Any]]) 
             names |= {reference["name"], re.sub(r"_\d+$", "", reference["name"])}
         else:
             names.add(reference.get("name") or reference["interface"])
-    return Parameter(name, str(c_type), frozenset(map(str, names)))
+    return Parameter(name, typed(str, c_type, "srcType"), frozenset(map(str, names)))
 
 
 def _json(text: str) -> Signature:
-    data = json.loads(text)
+    data = parse_json(text)
     entries = sorted(
         (data.get("Args") or {}).items(), key=lambda item: int(item[1].get("index", 0))
     )
@@ -65,7 +70,7 @@ def _json(text: str) -> Signature:
         if "srcType" in entry
     )
     top = data.get("RtlTop") or data.get("Top")
-    return Signature(top and str(top), parameters)
+    return Signature(typed(str | None, top, "Top"), parameters)
 
 
 def _csynth(text: str) -> Signature:
@@ -79,11 +84,13 @@ def _csynth(text: str) -> Signature:
         for entry in (*root.iterfind(".//Args/Arg"), *root.iter("ReturnValue"))
         if "srcType" in entry.attrib
     )
-    return Signature(root.findtext(".//TopModelName"), parameters)
+    return Signature(root.findtext(".//TopModelName", "").strip() or None, parameters)
 
 
 def _kernel(text: str) -> Signature:
-    kernel = ElementTree.fromstring(text).findall("kernel")[0]
+    kernel = ElementTree.fromstring(text).find("kernel")
+    if kernel is None:
+        raise KeyError("kernel")
     parameters = tuple(
         Parameter(entry.attrib["name"], entry.get("type"), frozenset([entry.get("port", "")]))
         for entry in kernel.iterfind("args/arg")

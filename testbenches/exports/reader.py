@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from bittrue._cache import cached
 from bittrue.errors import InputError
@@ -15,41 +15,41 @@ from bittrue.testbenches.exports.locate import SOURCE_SUFFIXES, Files, locate
 from bittrue.testbenches.exports.metadata import read_signature
 from bittrue.testbenches.exports.model import Export
 from bittrue.testbenches.exports.registers import read_maps
+from bittrue.testbenches.exports.sources import adapted, loaded_roms, with_own_names
 from bittrue.testbenches.exports.verilog import Design, VerilogSyntaxError, elaborate
 from bittrue.testbenches.options import Options
-
-_READMEM = re.compile(r'^((?:(?!//).)*?\$readmem[hb]\s*\(\s*")([^"\n]*)', re.M)
-# Vitis gives these neither a reset nor an initial value, and relies on the FPGA to start them at 0.
-# A random 1 would end a correct design's first loop early.
-_RELIES_ON_ZERO = re.compile(r"^(reg\s+ap_loop_exit_ready_pp\d+_iter\d+_reg);", re.M)
 
 
 def read_export(path: str | os.PathLike[str], options: Options) -> Export:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"an export is given by its path, not by a {type(path).__name__}")
     try:
-        files = locate(Path(path).expanduser())
+        files = locate(Path(os.path.expanduser(path)))  # noqa: PTH111 (pathlib's can raise)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     try:
         export = _read(files, options)
     except InputError as error:
-        raise InputError(f"{files.origin}: {error}") from None
+        raise InputError(f"{files.origin}: {with_own_names(str(error), files)}") from None
     return _with_stated(export, options)
 
 
 def _read(files: Files, options: Options) -> Export:
-    verilog = {_safe_name(name): _adapted(text) for name, text in files.verilog.items()}
+    verilog = adapted(files)
     signature = read_signature(files.reports)
     folder, design = _elaborated(verilog, files.roms, options.top, signature.top)
     texts = [verilog[name] for name in design.sources]
-    roms = _roms(texts, files.roms)
+    roms = loaded_roms(texts, files.roms)
 
     ports = Ports(design.pins, options.clock, options.reset)
     if not ports.clocks and any(re.search(r"\bposedge\b", text) for text in texts):
         raise InputError(f"the clock of {design.top} was not found; name it with clock=")
-    bundles = [name for name, port in ports.interfaces.items() if port.protocol == "s_axilite"]
-    headers = [text for name, text in files.reports.items() if name.endswith(".h")]
+    bundles = {
+        name: max(port.pins["AWADDR"].bits, port.pins["ARADDR"].bits)
+        for name, port in ports.interfaces.items()
+        if port.protocol == "s_axilite"
+    }
+    headers = [text for name, text in files.reports.items() if name.lower().endswith(".h")]
     control, chained = None, False
     for register_map in read_maps(bundles, texts, headers, options.registers):
         ports.ways_in |= register_map.ways_in
@@ -81,12 +81,6 @@ def _read(files: Files, options: Options) -> Export:
     )
 
 
-def _adapted(source: str) -> str:
-    # The simulator runs beside the ROM files, wherever the tool that wrote the RTL kept them.
-    source = _READMEM.sub(lambda found: found[1] + PureWindowsPath(found[2]).name, source)
-    return _RELIES_ON_ZERO.sub(r"\1 = 1'b0;", source)
-
-
 def _elaborated(
     verilog: Mapping[str, str], roms: Mapping[str, str], top: str | None, hint: str | None
 ) -> tuple[Path, Design]:
@@ -108,33 +102,12 @@ def _elaborated(
             raise error from None
 
 
-def _safe_name(name: str) -> str:
-    """Return a source's name as one that no tool takes for an option. Headers keep theirs."""
-    path = Path(name)
-    if path.suffix.lower() not in SOURCE_SUFFIXES:
-        return name
-    stem = re.sub(r"^[-+]|[^\w.-]", lambda found: f"_{ord(found[0]):x}", path.stem, flags=re.ASCII)
-    return stem + path.suffix.lower()
-
-
 def _snapshot(texts: Mapping[str, str]) -> Path:
     def fill(folder: Path) -> None:
         for name, text in texts.items():
             (folder / name).write_text(text, encoding="utf-8")
 
     return cached("exports", (part for item in sorted(texts.items()) for part in item), fill)
-
-
-def _roms(sources: list[str], roms: Mapping[str, str]) -> tuple[str, ...]:
-    """Return the ROM files that the sources name. A simulator only warns about a missing one."""
-    loaded = {found[2] for text in sources for found in _READMEM.finditer(text)}
-    if missing := sorted(name for name in loaded if not roms.get(name, "").strip()):
-        raise InputError(
-            f"these ROM files are missing or empty: {', '.join(missing)}. "
-            "Copy them from the solution's syn/verilog folder."
-        )
-    # A name may also reach $readmemh through a parameter.
-    return tuple(name for name in roms if any(f'{name}"' in text for text in sources))
 
 
 def _with_stated(export: Export, options: Options) -> Export:

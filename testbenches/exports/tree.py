@@ -3,27 +3,19 @@
 import contextlib
 import os
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
+from bittrue._reading import cause
 from bittrue.errors import InputError
+from bittrue.vectors.container import DAMAGE
 
 MAX_FILES = 100_000
 MAX_DEPTH = 8
 #: The most that is read from one export, and the most that an archive may claim to hold.
 MAX_READ_BYTES = 256 << 20
 MAX_ARCHIVE_BYTES = 1 << 30
-
-_ZIP_ERRORS = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    NotImplementedError,
-    RuntimeError,
-    ValueError,
-)
 
 
 @dataclass
@@ -36,8 +28,8 @@ class Tree:
     def read(self, path: PurePosixPath) -> bytes:
         try:
             content = self._read(path, self._budget_bytes + 1)
-        except (OSError, *_ZIP_ERRORS) as error:
-            raise InputError(f"{self.origin}: cannot read {path}: {error}") from None
+        except (OSError, *DAMAGE) as error:
+            raise InputError(f"{self.origin}: cannot read {path}: {cause(error)}") from None
         self._budget_bytes -= len(content)
         if self._budget_bytes < 0:
             raise InputError(f"{self.origin} is too large: over {MAX_READ_BYTES >> 20} MiB of RTL")
@@ -53,7 +45,7 @@ def open_tree(path: Path) -> Iterator[Tree]:
         raise InputError(f"{path}: no such export; give a folder, a .zip or an .xo")
     try:
         archive = zipfile.ZipFile(path)
-    except (OSError, *_ZIP_ERRORS) as error:
+    except (OSError, *DAMAGE) as error:
         raise InputError(f"{path} is not a folder or a readable zip archive: {error}") from None
     with archive:
         yield _archive(path, archive)
@@ -87,19 +79,19 @@ def _archive(origin: Path, archive: zipfile.ZipFile) -> Tree:
             f"{origin} is too large: the limits are {MAX_FILES:,} files and "
             f"{MAX_ARCHIVE_BYTES >> 30} GiB unpacked"
         )
-    members = {}
+    members: dict[PurePosixPath, zipfile.ZipInfo] = {}
     for entry in entries:
         # Archives made on Windows may separate folders with backslashes.
         name = PureWindowsPath(entry.filename)
         if name.anchor or ".." in name.parts:
             raise InputError(f"{origin} holds a path outside the archive: {entry.filename}")
-        if not entry.is_dir() and not any(
-            part.startswith((".", "__MACOSX")) for part in name.parts
-        ):
-            members[PurePosixPath(*name.parts)] = entry
+        if entry.is_dir() or any(part.startswith((".", "__MACOSX")) for part in name.parts):
+            continue
+        if members.setdefault(PurePosixPath(*name.parts), entry).CRC != entry.CRC:
+            raise InputError(f"{origin} holds two versions of {entry.filename}")
 
     def read(path: PurePosixPath, limit: int) -> bytes:
         with archive.open(members[path]) as file:
-            return file.read(limit)
+            return file.read(min(limit, members[path].file_size + 1))
 
     return Tree(origin, sorted(members), read)

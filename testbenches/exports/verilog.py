@@ -1,8 +1,9 @@
 """Elaborates the Verilog with slang, to find the top, its ports and the files that it needs."""
 
 import contextlib
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from bittrue.errors import InputError
 from bittrue.testbenches.exports.model import Pin
 
 MAX_PIN_BITS = 4096
+MAX_INSTANCES = 200_000
 
 
 class VerilogSyntaxError(InputError):
@@ -32,7 +34,7 @@ def elaborate(folder: Path, sources: Sequence[str], top: str | None, hint: str |
     """Read the design under `top`; else under `hint`, if that exists; else under the only top."""
     texts = {name: (folder / name).read_text(encoding="utf-8") for name in sources}
     preamble = [name for name in sources if not re.search(r"\bendmodule\b", texts[name])]
-    ordered = preamble + [name for name in sources if name not in preamble]
+    ordered = list(dict.fromkeys([*preamble, *sources]))
     manager = pyslang.SourceManager()
     tree = syntax.SyntaxTree.fromFiles([str(folder / name) for name in ordered], manager)
     _refuse_errors(tree.diagnostics, manager)
@@ -44,8 +46,12 @@ def elaborate(folder: Path, sources: Sequence[str], top: str | None, hint: str |
     top = top or (hint if hint and hint in modules else _only_top(everything))
 
     compilation = _compile(tree, top)
-    (instance,) = compilation.getRoot().topInstances
-    members = [instance, *instances(instance.body)]
+    if not compilation.getRoot().topInstances:
+        raise InputError(f"`{top}` is no module, or has a parameter without a value")
+    instance = compilation.getRoot().topInstances[0]
+    members = [instance, *itertools.islice(instances(instance.body), MAX_INSTANCES)]
+    if len(members) > MAX_INSTANCES:
+        raise InputError(f"{top} holds over {MAX_INSTANCES:,} instances of modules")
     missing = {m.definitionName for m in members if isinstance(m, ast.UninstantiatedDefSymbol)}
     if missing := missing - modules:
         raise InputError(
@@ -53,16 +59,34 @@ def elaborate(folder: Path, sources: Sequence[str], top: str | None, hint: str |
             "floating-point operators, cannot be simulated without the vendor's tools. Use fixed "
             "point, or put a Verilog model of each beside the other files."
         )
-    used = {
-        Path(manager.getFileName(member.definition.location)).name
-        for member in members
-        if isinstance(member, ast.InstanceSymbol)
-    }
-    return Design(
-        top=top,
-        pins=tuple(_pin(top, port) for port in instance.body.portList),
-        sources=tuple(name for name in ordered if name in used or name in preamble),
-    )
+    definitions = {m.definition.name: m.definition for m in members if hasattr(m, "definition")}
+    _refuse_rivals(tree, manager, definitions.keys())
+    used = {*preamble, *(_file_of(each.location, manager) for each in definitions.values())}
+    pins = tuple(_pin(top, port) for port in instance.body.portList)
+    if len({pin.name for pin in pins}) < len(pins):
+        raise InputError(f"two ports of {top} have the same name")
+    return Design(top=top, pins=pins, sources=tuple(name for name in ordered if name in used))
+
+
+def _file_of(location: Any, manager: Any) -> str:
+    """Return the file that holds a place, whatever a `line directive calls it."""
+    return Path(manager.getFullPath(manager.getFullyExpandedLoc(location).buffer)).name
+
+
+def _refuse_rivals(tree: Any, manager: Any, used: Collection[str]) -> None:
+    """slang takes the last of two definitions, so a stale copy could pass for the design."""
+    first: dict[str, Any] = {}
+    for module in tree.root.members:
+        if module.kind != syntax.SyntaxKind.ModuleDeclaration:
+            continue
+        name = module.header.name.valueText
+        if name in used and name in first and not module.isEquivalentTo(first[name]):
+            one, other = (_file_of(m.header.name.location, manager) for m in (first[name], module))
+            raise InputError(
+                f"{one} and {other} hold different versions of the module `{name}`. "
+                "Move the one that is stale out of the folder."
+            )
+        first.setdefault(name, module)
 
 
 def _compile(tree: Any, top: str | None) -> Any:

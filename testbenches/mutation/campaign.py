@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from bittrue.errors import InputError, ToolError
 from bittrue.testbenches.bench import Bench
 from bittrue.testbenches.exports.locate import locate
-from bittrue.testbenches.exports.reader import _safe_name
+from bittrue.testbenches.exports.sources import safe_name
 from bittrue.testbenches.mutation import proofs
 from bittrue.testbenches.mutation.faults import CHOICE_FILE, Fault, draw_faults, planted
 from bittrue.testbenches.regression import Settings, regression_cases, run_cases
@@ -114,7 +114,7 @@ def mutate(bench: Bench, settings: Settings, count: int, prove: bool = True) -> 
     left = [mutant.fault for mutant in mutants if mutant.survived]
     proved = proofs.equivalent(export, left) if prove and left else set()
     judged = tuple(replace(mutant, is_equivalent=mutant.fault in proved) for mutant in mutants)
-    names = {_safe_name(name): name for name in locate(bench.export).verilog}
+    names = {safe_name(name): name for name in locate(bench.export).verilog}
     return Campaign(report, judged, export.origin, names)
 
 
