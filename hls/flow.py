@@ -85,8 +85,8 @@ def generate(core: Core) -> str:
         import xls
     except ImportError:
         raise ToolError(
-            f"{core.file_name} is not among the committed RTL, so XLS must generate it. In the "
-            "bittrue checkout, run: pip install '.[xls]' (Linux x86-64 with Python 3.11 only)"
+            f"{core.file_name} is not among the committed RTL, so XLS must generate it. "
+            "Run: pip install 'bittrue[xls]' (Linux x86-64 with Python 3.11 only)"
         ) from None
     _log.info("Exporting %s with XLS", core.file_name)
     prefix = f"{core.kernel}__"

@@ -246,5 +246,5 @@ def test_a_damaged_file_raises_nothing_but_an_input_error(name, tmp_path):
 
 def test_an_absent_extra_names_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(ToolError, match=r"checkout, run: pip install '\.\[onnx\]'"):
+    with pytest.raises(ToolError, match=r"Run: pip install 'bittrue\[onnx\]'"):
         read_onnx(MODELS / "keras_mlp.onnx")

@@ -29,8 +29,8 @@ def require(module_name: str) -> ModuleType:
         return importlib.import_module(module_name)
     except ImportError as error:
         raise ToolError(
-            f"ONNX models need the package {module_name} ({error}). In the bittrue checkout, run: "
-            "pip install '.[onnx]'"
+            f"ONNX models need the package {module_name} ({error}). "
+            "Run: pip install 'bittrue[onnx]'"
         ) from None
 
 
