@@ -5,15 +5,20 @@ from pathlib import Path
 from typing import Any, Self
 
 from bittrue._files import check_writable
-from bittrue.errors import InputError
+from bittrue.errors import DeviceError, InputError
 from bittrue.testbenches.exports.reader import read_export
 from bittrue.testbenches.messages import CallRequest
 from bittrue.testbenches.options import Options
 from bittrue.testbenches.plan import as_arguments
+from bittrue.testbenches.process import KilledError
 from bittrue.testbenches.results import Result
 from bittrue.testbenches.simulator import Backend, Simulator
 from bittrue.vectors.case import Call, checked_seed
 from bittrue.vectors.timing import Timing, as_timing
+
+
+class SimulatorKilledError(DeviceError, KilledError):
+    """A ToolError, since the device is not at fault. Callers of `call` also know it as a crash."""
 
 
 class Device:
@@ -41,9 +46,11 @@ class Device:
             )
         except InputError:
             raise
-        except BaseException:
+        except BaseException as error:
             self._powered = False
             self._simulator.power_down()
+            if isinstance(error, KilledError):
+                raise SimulatorKilledError("crash", str(error)) from None
             raise
         self._calls += 1
         return verdict.result

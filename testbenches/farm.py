@@ -24,8 +24,6 @@ from bittrue.vectors.case import Case
 _log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS, _RETRIES, _LEAST_AHEAD = 10, 3, 64
-# Something outside ended the simulator, as a batch system does just before it ends the worker.
-_KILLED = re.compile(r"the simulator ended by SIG(KILL|TERM)")
 _local = threading.local()
 
 
@@ -61,9 +59,7 @@ def _connect(address: str) -> Any:
     try:
         import distributed
     except ImportError:
-        raise ToolError(
-            "--scheduler needs Dask. In the bittrue checkout, run: pip install '.[dask]'"
-        ) from None
+        raise ToolError("--scheduler needs Dask. Run: pip install 'bittrue[dask]'") from None
     if not re.fullmatch(r"(\w+://)?\S+:\d+", address):
         raise InputError(f"--scheduler {address}: write the address as tcp://HOST:PORT")
     try:
@@ -80,8 +76,6 @@ def run_case(job: tuple[str, str, str, str, str, bool], content: bytes) -> bytes
         _switch_to(job)
     outcome = _local.runner.run(files.load(io.BytesIO(content)))  # type: ignore[arg-type]
     failure = outcome.failure
-    if failure and _KILLED.match(failure.message):
-        raise ToolError(f"{outcome.case.name}: {failure.message}")
     fields = failure and (failure.kind, failure.call_index, failure.message)
     return messages.to_bytes((outcome.verdicts, fields, np.frombuffer(outcome.counts, np.uint8)))
 

@@ -12,7 +12,6 @@ import hypothesis
 from hypothesis import strategies as st
 
 from bittrue._cache import digest
-from bittrue._files import write_atomically
 from bittrue.errors import InputError, ToolError
 from bittrue.testbenches.bench import Bench, describe_error
 from bittrue.testbenches.coverage.summary import summarise
@@ -21,7 +20,7 @@ from bittrue.testbenches.elements import as_data
 from bittrue.testbenches.process import on_one_core
 from bittrue.testbenches.regression import case_seed, hypothesis_settings, seed_alone
 from bittrue.testbenches.report import BenchReport, CaseReport, Failure, merged
-from bittrue.testbenches.runner import Outcome, Runner, file_stem, replay_command
+from bittrue.testbenches.runner import Outcome, Runner, file_stem, replay_command, saved
 from bittrue.testbenches.simulator import Backend
 from bittrue.vectors import files
 from bittrue.vectors.case import Call, Case
@@ -224,17 +223,21 @@ class Fuzzer:
         name = f"fuzz-{digest([files.to_bytes(found.case)])[:8]}"
         case = replace(found.case, name=name)
         stem = self._out / file_stem(self._bench.name, name)
-        path = stem.with_name(stem.name + files.SUFFIX)
-        files.save(case, path)
+        if not (path := saved(stem, files.SUFFIX, files.to_bytes(case))):
+            return replace(found, case=case)
         command = replay_command(self._bench, self._backend, path)
         failure = replace(found.failure, case_file=str(path), command=command)
         doubt = "It was interrupted, so it may not be fully shrunk, confirmed or traced."
-        with contextlib.suppress(KeyboardInterrupt):
+        try:
             if not interrupted:
                 _log.info("%s: saved %s; confirming it in a fresh process", self._bench.name, path)
                 failure, doubt = self._confirmed(case, stem, failure)
+        except KeyboardInterrupt:
+            pass
+        except ToolError as error:
+            doubt = f"It could not be confirmed: {error}"
         failure = replace(failure, message=f"{failure.message}\n{doubt}".strip())
-        write_atomically(stem.with_name(f"{stem.name}.txt"), failure.describe() + "\n")
+        saved(stem, ".txt", f"{failure.describe()}\n".encode(errors="backslashreplace"))
         return replace(found, case=case, failure=failure)
 
     def _confirmed(self, case: Case, stem: Path, failure: Failure) -> tuple[Failure, str]:
@@ -248,7 +251,7 @@ class Fuzzer:
         try:
             with Runner(self._bench, self._backend, traces=True) as traced:
                 traced.run(case, waves)
-        except ToolError as error:
+        except (InputError, ToolError) as error:
             return confirmed, f"There is no waveform: {error}"
         return replace(confirmed, waves=str(waves)), ""
 

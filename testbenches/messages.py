@@ -18,9 +18,8 @@ from bittrue.vectors import codec
 from bittrue.vectors.case import Call
 from bittrue.vectors.timing import Timing
 
-#: The child finds its end of the socket, and a pipe that closes when the parent dies, in these.
+#: The child finds its end of the socket in this.
 SOCKET_VARIABLE = "BITTRUE_SOCKET"
-LIFELINE_VARIABLE = "BITTRUE_LIFELINE"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from bittrue._files import write_atomically
+from bittrue._files import write_unclaimed
 from bittrue.errors import DeviceError, InputError, ToolError
 from bittrue.testbenches.bench import Bench, describe_error
 from bittrue.testbenches.coverage import code
@@ -18,6 +18,7 @@ from bittrue.testbenches.fifos.find import Fifo, find_fifos
 from bittrue.testbenches.fifos.probes import Depths, Usage
 from bittrue.testbenches.messages import CallRequest, Verdict
 from bittrue.testbenches.plan import as_call
+from bittrue.testbenches.process import KilledError
 from bittrue.testbenches.report import CaseReport, Failure
 from bittrue.testbenches.results import total_traffic
 from bittrue.testbenches.simulator import Backend, Simulator
@@ -116,10 +117,8 @@ class Runner:
         """Diagnose a failure, and write its picture and, without a `command`, its case file."""
         failure, case = outcome.failure, outcome.case
         assert failure is not None
-        if command is None:
-            path = stem.with_name(stem.name + files.SUFFIX)
-            files.save(case, path)
-            failure = replace(failure, case_file=str(path))
+        if command is None and (path := saved(stem, files.SUFFIX, files.to_bytes(case))):
+            failure, stem = replace(failure, case_file=str(path)), path.with_suffix("")
             command = replay_command(self.bench, self._backend, path)
         failure = replace(failure, command=command)
         if failure.kind == "mismatch":
@@ -167,6 +166,9 @@ class Runner:
             failure = Failure(error.kind, index, str(error))
         except InputError as error:
             raise InputError(f"{self.bench.name}, case {case.name}: {error}") from None
+        except KilledError:
+            self._simulator.power_down()  # A Dask worker is given the case again.
+            raise
         self._simulator.power_down()
         return tuple(verdicts), failure
 
@@ -207,11 +209,18 @@ def explained(bench: Bench, call: Call, actual: Values, failure: Failure, stem: 
         content = None if picture is None else encode_png(picture)
     except (Exception, SystemExit) as error:  # The mismatch matters more than its explanation.
         text, content = f"(explain failed: {describe_error(error)})", None
-    path = stem.with_name(f"{stem.name}.png")
-    if content:
-        write_atomically(path, content)
+    path = saved(stem, ".png", content) if content else None
     message = f"{failure.message}\n{text}".strip()
-    return replace(failure, message=message, picture=str(path) if content else None)
+    return replace(failure, message=message, picture=str(path) if path else None)
+
+
+def saved(stem: Path, suffix: str, content: bytes) -> Path | None:
+    """Write a file about a failure. If that cannot be done, the failure must still be reported."""
+    try:
+        return write_unclaimed(stem.with_name(stem.name + suffix), content)
+    except InputError as error:
+        _log.warning("%s. Choose another folder with --out.", error)
+        return None
 
 
 def _state_seed(case: Case) -> int | None:

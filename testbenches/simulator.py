@@ -4,7 +4,6 @@ import re
 import shutil
 import weakref
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,8 +15,9 @@ from bittrue.errors import DeviceError, InputError
 from bittrue.testbenches import messages
 from bittrue.testbenches.exports.model import Export
 from bittrue.testbenches.options import Options
-from bittrue.testbenches.process import SimulatorProcess
+from bittrue.testbenches.process import BytecodeError, SimulatorProcess
 from bittrue.testbenches.toolchain import builds, tools
+from bittrue.testbenches.toolchain.children import Pool
 
 BUS_MODELS = ("native", "cocotbext")
 SIMULATORS = ("verilator", "icarus")
@@ -61,14 +61,14 @@ class Simulator:
         self.on_progress: Callable[[int], None] = lambda cycle: None
         #: Files for the RTL to read when it is next powered up, by name.
         self.files: dict[str, str] = {}
-        self._traces = traces
+        self._traces, self._coverage = traces, coverage
         self._process: SimulatorProcess | None = None
         self._waves: Path | None = None
         self._powered = False
         self._deferred: messages.PowerUp | None = None
         tools.verilator()
         library = None
-        with ThreadPoolExecutor() as pool:
+        with Pool() as pool:
             harness = pool.submit(builds.harness_library)
             if backend.is_native:
                 host = pool.submit(builds.host_program)
@@ -93,18 +93,23 @@ class Simulator:
         is_new = self._process is None
         if self._process is None:
             top = builds.HOST_TOP if self.backend.is_native else self.export.top
-            command = self._command(state_seed)
-            self._process = SimulatorProcess(command, self.backend.simulator, top, self._setup)
+            how = self._command(state_seed), self.backend.simulator, top, self._setup
+            try:
+                self._process = SimulatorProcess(*how)
+            except BytecodeError:
+                self._process = SimulatorProcess(*how)
             self._finalizer = weakref.finalize(self, self._process.close)
         self._process.on_progress = self.on_progress
         for name, text in self.files.items():
-            (self._process.folder / name).write_text(text)
+            self._process.write(name, text)
         self._powered, self._waves = True, waves
         self._deferred = messages.PowerUp(state_seed, _WAVES if waves else None)
         if not is_new and not waves:
             return
         message, self._deferred = self._deferred, None
         self._process.ask(message)
+        if self.export.roms:
+            self._process.check_files()  # The log is all that tells of a missing one.
         if lost := _LOST_ROM.search(self._process.log()):
             self._end_process()
             raise InputError(f"{self.export.origin}: a ROM file is missing: {lost[0]}")
@@ -125,6 +130,9 @@ class Simulator:
                 process.ask(messages.PowerDown())
             elif process.alive and waves:
                 process.finish()
+            # A simulator that has died takes with it what `final_words` would have read.
+            if waves or (not process.alive and (self._coverage or self.files)):
+                process.check_files()
             if waves and (process.folder / _WAVES).exists():
                 with replacing(waves) as temporary:
                     shutil.copyfile(process.folder / _WAVES, temporary)
@@ -139,6 +147,7 @@ class Simulator:
         if self._process is None:
             return ""
         self._process.ask(messages.PowerDown())
+        self._process.check_files()
         path = self._process.folder / name
         text = path.read_text() if path.exists() else ""
         path.unlink(missing_ok=True)

@@ -7,10 +7,10 @@ import contextlib
 import queue
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 from bittrue.testbenches.runner import Outcome, Runner
+from bittrue.testbenches.toolchain.children import Pool
 from bittrue.vectors.case import Case
 
 # A simulator takes about this long to start, so a shorter regression is quicker on one.
@@ -41,12 +41,10 @@ def on_cores(
 ) -> Iterator[Outcome]:
     """Each thread only waits for a simulator, which is a process of its own."""
     idle: queue.SimpleQueue[Runner] = queue.SimpleQueue()
-    with contextlib.ExitStack() as stack:
-        pool = ThreadPoolExecutor(jobs)
+    # The pool ends first, so no thread is left with a runner that has been closed.
+    with contextlib.ExitStack() as stack, Pool(jobs) as pool:
         idle.put(stack.enter_context(make_runner()))
         crowded = time.monotonic() + _ALONE_SECONDS
-        # This runs before the simulators are closed, which is what ends a case after Ctrl-C.
-        stack.callback(pool.shutdown, wait=False, cancel_futures=True)
 
         def run(case: Case) -> Outcome:
             try:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bittrue._files import check_writable, sha256, write_folder
+from bittrue._files import check_writable, locked, sha256, write_folder
 from bittrue._templating import render
 from bittrue.errors import InputError
 from bittrue.vectors import manifest as manifests
@@ -74,9 +74,10 @@ def write_set(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> N
     """Write a set over an earlier one. A file that the user made or edited is never replaced."""
     path, earlier = folder / manifests.NAME, {}
     check_writable(path)
-    if path.exists():
-        earlier = {**manifests.read(folder).files, manifests.NAME: sha256(path.read_bytes())}
-    write_folder(folder, with_manifest(manifest, files), earlier)
+    with locked(folder):
+        if path.exists():
+            earlier = {**manifests.read(folder).files, manifests.NAME: sha256(path.read_bytes())}
+        write_folder(folder, with_manifest(manifest, files), earlier)
 
 
 def _c_bytes(content: bytes) -> str:

@@ -6,7 +6,6 @@ HostSequence -> CallDriver -> OutputMonitor -> Scoreboard -> the parent process
 import gc
 import os
 import socket
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -172,13 +171,7 @@ class HostTest(pyuvm.uvm_test):
         self.drop_objection()
 
 
-def _die_with_parent() -> None:
-    os.read(int(os.environ[messages.LIFELINE_VARIABLE]), 1)
-    os._exit(1)
-
-
 @cocotb.test()
 async def serve(dut: Any) -> None:
-    threading.Thread(target=_die_with_parent, daemon=True).start()
     gc.freeze()  # Otherwise every collection walks all that was imported.
     await pyuvm.uvm_root().run_test(HostTest)

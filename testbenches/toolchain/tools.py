@@ -1,19 +1,21 @@
 """Finds the programs. Verilator, Icarus and Yosys are installed from conda-forge if absent."""
 
-import asyncio
 import contextlib
 import functools
 import logging
 import os
 import re
 import shutil
+import signal
 import subprocess
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bittrue._cache import cached
+from bittrue._cache import MARKER, TOOLS, cache_root, cached, entry, is_whole
 from bittrue.errors import ToolError
+from bittrue.testbenches.toolchain.children import Child
 
 _log = logging.getLogger(__name__)
 
@@ -21,9 +23,13 @@ _log = logging.getLogger(__name__)
 OLDEST_VERILATOR = (5, 36)
 # Verilator brings its own C++ compiler. The old sysroot keeps what that builds loadable on any
 # distribution in use. lz4 and zlib are for FST waveforms.
-_VERILATOR_PACKAGES = ("verilator=5.052", "sysroot_linux-{arch}=2.28", "lz4-c", "zlib")
-_ICARUS_PACKAGES = ("iverilog=12.0",)
-_YOSYS_PACKAGES = ("yosys=0.69",)
+VERILATOR_PACKAGES = ("verilator=5.052", "sysroot_linux-{arch}=2.28", "lz4-c", "zlib")
+ICARUS_PACKAGES = ("iverilog=12.0",)
+YOSYS_PACKAGES = ("yosys=0.69",)
+VERILATOR_WANTED = "Verilator {}.{:03} or later with a C++ compiler".format(*OLDEST_VERILATOR)
+# The `verilator` script fails in a folder with a space in its name.
+VERILATOR_PROGRAM = "bin/verilator_bin"
+_NO_ROOM = re.compile("No space left on device|Disk quota exceeded|File size limit|File too large")
 
 
 @dataclass(frozen=True)
@@ -56,17 +62,39 @@ def run_tool(command: Sequence[str | Path], cwd: Path | None, tools: Path, name:
         del environment["VERILATOR_ROOT"]  # It belongs to another Verilator.
     name = name or Path(command[0]).name
     try:
-        done = subprocess.run(
-            command, cwd=cwd, env=environment, text=True, errors="replace", check=False,
-            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+        child = Child(
+            command, cwd=cwd, env=environment, text=True, errors="replace",
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
         )  # fmt: skip
     except OSError as error:
-        raise ToolError(f"cannot run {name}: {error.strerror}") from None
-    if done.returncode:
-        lines = done.stdout.splitlines()
-        errors = [line for line in lines if "error" in line.lower()] or lines
-        raise ToolError(f"{name} failed:\n" + "\n".join(errors[:15]))
-    return done.stdout
+        raise ToolError(f"cannot run {name}: {error.strerror}{_damage(tools.parent)}") from None
+    with contextlib.closing(child):
+        said, status = child.process.communicate()[0], child.process.returncode
+    if status:
+        raise ToolError(_failure(name, status, said) + _damage(tools.parent))
+    return said
+
+
+def _failure(name: str, status: int, said: str) -> str:
+    how = f"{name} was ended by a signal ({signal.strsignal(-status)})" if status < 0 else ""
+    if cause := _NO_ROOM.search(how + said):
+        return (
+            f"{name} could not write its files: {cause[0]}. It needs free space in the cache at "
+            f"{cache_root()}, and in the temporary folder, which TMPDIR names."
+        )
+    lines = said.splitlines()
+    errors = [line for line in lines if "error" in line.lower()] or lines
+    return "\n".join([how or f"{name} failed:", *errors[:15]])
+
+
+def _damage(prefix: Path) -> str:
+    """If a tool that failed was installed here and has lost files, have it installed again."""
+    is_ours = prefix.parent == cache_root() / TOOLS and (prefix / MARKER).exists()
+    if not is_ours or is_whole(prefix):
+        return ""
+    with contextlib.suppress(OSError):
+        (prefix / MARKER).unlink()
+    return f"\nIts files in {prefix} are damaged. The next run installs it again."
 
 
 @functools.cache
@@ -74,29 +102,52 @@ def verilator() -> Verilator:
     """Return the Verilator on PATH if it is new enough, and else the pinned one."""
     if found := shutil.which("verilator"):
         try:
-            return _describe(Path(found))
+            return describe(Path(found))
         except ToolError as error:
             _log.debug("%s", error)
-    wanted = "Verilator {}.{:03} or later with a C++ compiler".format(*OLDEST_VERILATOR)
-    # The `verilator` script fails in a folder with a space in its name.
-    return _describe(_install(_VERILATOR_PACKAGES, wanted) / "bin" / "verilator_bin")
+    # Every run needs it, and its 11,000 files are checked only once it has failed.
+    prefix = _install(VERILATOR_PACKAGES, VERILATOR_WANTED, verify=False)
+    with contextlib.suppress(ToolError):
+        return describe(prefix / VERILATOR_PROGRAM)
+    return describe(_install(VERILATOR_PACKAGES, VERILATOR_WANTED) / VERILATOR_PROGRAM)
 
 
 @functools.cache
 def icarus() -> Path:
     """Return the folder that holds `iverilog` and `vvp`."""
     found = shutil.which("iverilog")
-    return Path(found).parent if found else _install(_ICARUS_PACKAGES, "Icarus Verilog") / "bin"
+    return Path(found).parent if found else _install(ICARUS_PACKAGES, "Icarus Verilog") / "bin"
 
 
 @functools.cache
 def yosys() -> Path:
     """Return a Yosys that reads SystemVerilog through slang."""
-    if found := shutil.which("yosys"):
-        with contextlib.suppress(ToolError):
-            if "--top" in run_tool([found, "-p", "help read_slang"], None, Path(found).parent):
-                return Path(found)
-    return _install(_YOSYS_PACKAGES, "Yosys with read_slang") / "bin" / "yosys"
+    if (found := shutil.which("yosys")) and reads_slang(Path(found)):
+        return Path(found)
+    return _install(YOSYS_PACKAGES, "Yosys with read_slang") / "bin" / "yosys"
+
+
+def reads_slang(program: Path) -> bool:
+    try:
+        return "--top" in run_tool([program, "-p", "help read_slang"], None, program.parent)
+    except ToolError:
+        return False
+
+
+def libpython() -> str:
+    import find_libpython
+
+    stated = os.environ.get("LIBPYTHON_LOC")
+    if stated and not Path(stated).is_file():
+        raise ToolError(f"LIBPYTHON_LOC names {stated}, which is not a file. Correct or unset it.")
+    if not (path := stated or find_libpython.find_libpython()):
+        version = "{}.{}".format(*sys.version_info)
+        raise ToolError(
+            f"cocotb needs Python's shared library, and {sys.executable} has none. On Debian or "
+            f"Ubuntu, run: sudo apt-get install libpython{version}. Otherwise use a Python that "
+            "was configured with --enable-shared."
+        )
+    return path
 
 
 def nextpnr() -> Path:
@@ -109,7 +160,7 @@ def nextpnr() -> Path:
     )
 
 
-def _describe(program: Path) -> Verilator:
+def describe(program: Path) -> Verilator:
     version = run_tool([program, "--version"], None, program.parent).strip()
     number = re.search(r"(\d+)\.(\d+)", version)
     release = (int(number[1]), int(number[2])) if number else (0, 0)
@@ -135,9 +186,21 @@ def _describe(program: Path) -> Verilator:
     )
 
 
-def _install(packages: Sequence[str], what: str) -> Path:
+def may_install() -> bool:
+    return os.environ.get("BITTRUE_NO_INSTALL", "0") in ("", "0")
+
+
+def installed(packages: Sequence[str]) -> Path | None:
+    """Return where these packages are, if they have been installed and are whole."""
+    prefix = entry(TOOLS, packages)
+    return prefix if is_whole(prefix) else None
+
+
+def _install(packages: Sequence[str], what: str, verify: bool = True) -> Path:
     def fill(prefix: Path) -> None:
-        if os.environ.get("BITTRUE_NO_INSTALL", "0") not in ("", "0"):
+        import asyncio
+
+        if not may_install():
             raise ToolError(f"{what} is not on PATH, and BITTRUE_NO_INSTALL forbids installing it")
         _log.warning("%s is not on PATH. Installing it from conda-forge into %s", what, prefix)
         try:
@@ -145,7 +208,7 @@ def _install(packages: Sequence[str], what: str) -> Path:
         except Exception as error:  # The solver's and installer's errors share no base class.
             raise ToolError(f"cannot install {what}: {error}\nPut it on PATH instead.") from None
 
-    return cached("tools", packages, fill)
+    return cached(TOOLS, packages, fill, verify)
 
 
 async def _solve_and_install(packages: Sequence[str], prefix: Path) -> None:

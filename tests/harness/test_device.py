@@ -103,6 +103,7 @@ def test_a_killed_simulator_is_a_crash_and_is_replaced():
         with pytest.raises(bittrue.DeviceError, match="ended by SIGKILL") as caught:
             dut.call(**gain_call())
         assert caught.value.kind == "crash"
+        assert isinstance(caught.value, bittrue.ToolError)
         assert dut.call(**gain_call())["dst"].any()
         process = dut._simulator._process._process
     assert process.poll() is not None
