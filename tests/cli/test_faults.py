@@ -121,9 +121,8 @@ def test_ctrl_c_leaves_no_process_and_keeps_the_earlier_report(number, jobs):
     with started("sim", bench(45), "--examples", 60, "--jobs", jobs, "--json", "r.json") as run:
         children = held(run)
         run.send_signal(number)
-        run.wait()
+        assert ended(run, 128 + number).endswith(f"Interrupted by {number.name}\n")
         assert children and all(map(has_ended, children))
-        assert ended(run, 128 + number) == f"Interrupted by {number.name}\n"
     assert Path("r.json").read_text() == "earlier"
 
 

@@ -9,6 +9,8 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from bittrue._cache import cache_root
 from bittrue.cli import (
     board,
+    cache,
+    doctor,
     exports,
     fifos,
     flow,
@@ -52,6 +54,8 @@ app.add_typer(flow.app, name="flow")
 app.command()(fifos.fifos)
 app.command()(mutate.mutate)
 app.command()(synth.synth)
+app.command()(doctor.doctor)
+app.add_typer(cache.app, name="cache")
 
 
 def _show_version(asked: bool) -> None:
