@@ -56,6 +56,7 @@ EXPORT void bt_reset(Session* s, u64 cycles, u64 grace_edges) { s->reset(cycles,
 EXPORT void bt_prepare(Session* s, const Timing* timing, u64 seed, u64 watchdog_cycles,
                        u64 max_cycles) {
     s->context.timing = *timing;
+    s->context.stalls = timing->stall_probability != 0 && !s->context.probing;
     s->context.random = Random(seed);
     s->context.buffers.clear();
     s->set_limits(watchdog_cycles, max_cycles);
@@ -104,7 +105,11 @@ EXPORT void bt_start(ControlPins* port) { port->start(); }
 
 EXPORT u64 bt_aim(Session* s, u64 goal, u64 cycles) { return s->aim(Goal(goal), cycles); }
 // One rising edge, for a device that another simulator clocks.
-EXPORT u64 bt_tick(Session* s) { return s->tick(); }
+EXPORT u64 bt_tick(Session* s) {
+    Status status = s->tick();
+    s->wake();
+    return status;
+}
 
 // Clocks a Verilated device until the goal is reached, for `cycles` at most.
 EXPORT u64 bt_run(Session* s, bool (*clock)(void*), void* model, u64 cycles) {
@@ -117,6 +122,7 @@ EXPORT u64 bt_run(Session* s, bool (*clock)(void*), void* model, u64 cycles) {
                                         s->context.cycle - 1));
         status = kFaulted;
     }
+    s->wake();
     return status;
 }
 

@@ -12,6 +12,8 @@ struct Burst {
     u64 id, address;
     int beats, beat_bytes, type;
     Buffer* buffer = nullptr;
+    // Where its bytes are, if it is whole words of the bus, one after another, inside `buffer`.
+    uint8_t* inside = nullptr;
     int beats_done = 0;
     u64 since = 0;  // When the wait for its response began
     u64 due = 0;    // The first cycle in which the memory may present the response
@@ -26,6 +28,37 @@ struct Burst {
         u64 next = aligned() + u64(beat) * beat_bytes;
         return type == kWrap ? lowest() + (next & (span() - 1)) : next;
     }
+};
+
+// A queue, oldest first. A deque's size and iterators cost more than all the rest of a beat.
+class Bursts {
+  public:
+    bool empty() const { return !size_; }
+    size_t size() const { return size_; }
+    Burst& front() const { return *front_; }
+    Burst* oldest_with_id(u64 id) const {
+        for (Burst* burst = front_; burst != front_ + size_; ++burst) {
+            if (burst->id == id) return burst;
+        }
+        return nullptr;
+    }
+
+    BT_APART void push(const Burst& burst) {
+        size_t spent = store_.size() - size_;
+        if (spent > size_) store_.erase(store_.begin(), store_.begin() + spent);
+        store_.push_back(burst);
+        front_ = &store_.back() - size_++;
+    }
+    void erase(Burst* burst) {
+        if (burst != front_) std::move_backward(front_, burst, burst + 1);
+        ++front_, --size_;
+    }
+    void clear() { size_ = 0; }
+
+  private:
+    Burst* front_ = nullptr;
+    size_t size_ = 0;
+    std::vector<Burst> store_;  // The queue is its end.
 };
 
 // The buffer closest to `address` that `port` can reach, if any.
@@ -51,19 +84,13 @@ inline std::string describe_stray(const Buffer* buffer, u64 address) {
 
 // The response that the memory presents next: the oldest, or with `reorder` any that is due and the
 // oldest of its ID.
-inline Burst* next_response(Context& context, std::deque<Burst>& bursts) {
+BT_INLINE inline Burst* next_response(Context& context, Bursts& bursts) {
     if (bursts.empty()) return nullptr;
-    auto chosen = bursts.begin();
+    Burst* chosen = &bursts.front();
     if (context.timing.reorder) {
-        u64 id = bursts[context.random.between(0, bursts.size() - 1)].id;
-        while (chosen->id != id) ++chosen;
+        chosen = bursts.oldest_with_id(chosen[context.random.between(0, bursts.size() - 1)].id);
     }
-    return chosen->due <= context.cycle + 1 ? &*chosen : nullptr;
-}
-
-inline std::deque<Burst>::iterator oldest_with_id(std::deque<Burst>& bursts, u64 id) {
-    if (!bursts.empty() && bursts.front().id == id) return bursts.begin();
-    return std::find_if(bursts.begin(), bursts.end(), [&](const Burst& b) { return b.id == id; });
+    return chosen->due <= context.cycle + 1 ? chosen : nullptr;
 }
 
 class AddressChannel : public Channel {
@@ -86,10 +113,11 @@ class AddressChannel : public Channel {
     }
 
     // The burst on the channel, which has been checked.
-    Burst take() {
+    BT_APART Burst take() {
         Burst burst{id_.get(), address_.get(), int(length_.get() & 0xff) + 1,
                     size_.present() ? 1 << (size_.get() & 7) : bus_bytes_, int(type_.get(kIncr))};
         burst.buffer = nearest_buffer(context_, port_, burst.address);
+        burst.inside = plain_bytes(burst);
         burst.since = context_.cycle;
         burst.fails = context_.random.chance(context_.timing.error_probability);
         check_shape(burst);
@@ -98,12 +126,20 @@ class AddressChannel : public Channel {
         return burst;
     }
 
-    std::string describe(const Burst& burst) const {
+    BT_COLD std::string describe(const Burst& burst) const {
         return format("%s burst at 0x%04" PRIx64 " (%d beats)", verb_, burst.address, burst.beats);
     }
 
   private:
-    void refuse(const char* rule, const Burst& burst, const std::string& why) {
+    uint8_t* plain_bytes(const Burst& burst) const {
+        bool plain = burst.type == kIncr && burst.beat_bytes == bus_bytes_;
+        if (!plain || burst.address != burst.aligned() || !burst.buffer) return nullptr;
+        u64 offset = burst.address - burst.buffer->address, size = burst.buffer->size;
+        return offset < size && offset + burst.span() <= size ? burst.buffer->bytes + offset
+                                                              : nullptr;
+    }
+
+    BT_COLD void refuse(const char* rule, const Burst& burst, const std::string& why) {
         context_.violate(rule, port_, describe(burst) + " " + why);
     }
 

@@ -34,32 +34,10 @@ class AxiLite final : public Port {
     }
 
     void tick() override {
-        bool aw = aw_.fires(), w = w_.fires(), ar = ar_.fires();
-        if (b_.valid.high() && !(addresses_ && words_)) {
-            b_.violate("unasked-response", "VALID came before both a write's address and data");
-        }
-        if (r_.valid.high() && !reads_) r_.violate("unasked-response", "VALID came with no read");
-        bool written = b_.check(), read = r_.check();
-        if (written) check_response(b_, signals_["BRESP"]);
-        if (read) check_response(r_, read_response_);
-        addresses_ += aw - written;
-        words_ += w - written;
-        reads_ += ar - read;
-        if (!drives_) return;
-
-        // A device that reads these after their handshake must not find them still there.
-        if (aw) aw_.valid.set(0), context_.random.scramble(signals_["AWADDR"]);
-        if (w) w_.valid.set(0), context_.random.scramble(signals_["WDATA"]);
-        if (ar) ar_.valid.set(0), read_address_.set(context_.random.next());
-        if (active_ && (written || read)) complete();
-        if (!active_ && next_ != end_) {
-            active_ = true;
-            aw_due_ = w_due_ = next_->is_write;
-            ar_due_ = !next_->is_write;
-        }
-        offer();
-        b_acceptor_.drive();
-        r_acceptor_.drive();
+        // For nearly all of a call the host only polls, and that is half of this port.
+        bool writes = aw_.valid.high() | w_.valid.high() | b_.valid.high() | addresses_ | words_;
+        if (writes) step_with_writes();
+        else step_with<false>();
     }
 
     void clear() override {
@@ -92,23 +70,63 @@ class AxiLite final : public Port {
     }
 
   private:
-    void check_response(Channel& channel, const Signal& response) {
+    BT_APART void step_with_writes() { step_with<true>(); }
+
+    template <bool kWrites>
+    BT_INLINE void step_with() {
+        bool aw = kWrites && aw_.fires(), w = kWrites && w_.fires(), ar = ar_.fires();
+        if (kWrites && b_.valid.high() && !(addresses_ && words_)) {
+            b_.violate("unasked-response", "VALID came before both a write's address and data");
+        }
+        if (r_.valid.high() && !reads_) r_.violate("unasked-response", "VALID came with no read");
+        bool written = kWrites && b_.check(), read = r_.check();
+        if (written) check_response(b_, signals_["BRESP"]);
+        if (read) check_response(r_, read_response_);
+        addresses_ += aw - written;
+        words_ += w - written;
+        reads_ += ar - read;
+        if (!drives_) return;
+
+        // A device that reads these after their handshake must not find them still there.
+        if (aw) aw_.valid.set(0), context_.random.scramble(signals_["AWADDR"]);
+        if (w) w_.valid.set(0), context_.random.scramble(signals_["WDATA"]);
+        if (ar) ar_.valid.set_bit(false), read_address_.set(context_.random.next());
+        if (active_ && (written || read)) complete();
+        if (!active_ && next_ != end_) {
+            active_ = true;
+            aw_due_ = w_due_ = next_->is_write;
+            ar_due_ = !next_->is_write;
+        }
+        if (aw_due_ | w_due_) offer_write();
+        if (ar_due_ && !stalls_.now()) {
+            read_address_.set(next_->address);
+            ar_.valid.set_bit(true);
+            ar_due_ = false;
+        }
+        b_acceptor_.drive();
+        r_acceptor_.drive();
+    }
+
+    BT_INLINE void check_response(Channel& channel, const Signal& response) {
         last_answer_ = context_.cycle;
-        if (response.get() == kLiteOkay) return;
+        if (response.get() != kLiteOkay) refuse(channel, response);
+    }
+    BT_COLD static void refuse(Channel& channel, const Signal& response) {
         const char* names[] = {"OKAY", "EXOKAY", "SLVERR", "DECERR"};
         channel.violate("register-error", format("RESP is %s", names[response.get() & 3]));
     }
 
-    void complete() {
+    BT_INLINE void complete() {
         active_ = false;
         if (!next_->is_write) next_->value = read_data_.get();
         if (!next_->is_write && (next_->value & next_->until) != next_->until) return;
         ++next_;
+        context_.answered = true;
         context_.progress();
     }
 
     // A write's address and data are offered independently, so either may come first.
-    void offer() {
+    BT_APART void offer_write() {
         if (aw_due_ && !stalls_.now()) {
             signals_["AWADDR"].set(next_->address);
             aw_.valid.set(1);
@@ -119,11 +137,6 @@ class AxiLite final : public Port {
             signals_["WSTRB"].set(0xf);
             w_.valid.set(1);
             w_due_ = false;
-        }
-        if (ar_due_ && !stalls_.now()) {
-            read_address_.set(next_->address);
-            ar_.valid.set(1);
-            ar_due_ = false;
         }
     }
 

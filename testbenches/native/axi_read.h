@@ -39,6 +39,10 @@ class AxiRead final : public Port {
         if (!drives_ || !context_.fault_kind.empty()) return;
         acceptor_.drive(bursts_.size() < kMaxOutstanding);
         if (!offered || taken) present_beat(offered);
+        // Only an edge on which nothing happened leaves the port as the next such edge would.
+        if (taken || ar_.valid.high()) return;
+        if (offered) sleep(ar_.valid, r_.ready, acceptor_.restless());
+        else if (bursts_.empty()) sleep(ar_.valid, ar_.valid, acceptor_.restless());
     }
 
     void clear() override {
@@ -73,7 +77,13 @@ class AxiRead final : public Port {
     std::string counters() const override { return traffic_.json("read"); }
 
   private:
-    void accept(Burst burst) {
+    void doze() override { acceptor_.drive(bursts_.size() < kMaxOutstanding); }
+    void count_sleep(u64 cycles) override {
+        traffic_.count_many(cycles, r_.valid.high() ? Traffic::kDevice : Traffic::kIdle,
+                            bursts_.size());
+    }
+
+    BT_APART void accept(Burst burst) {
         // A beat may reach past a buffer that ends inside it, but must hold some of the buffer.
         const Buffer* buffer = burst.buffer;
         u64 first = burst.lowest(), last = first + burst.span() - burst.beat_bytes;
@@ -87,12 +97,12 @@ class AxiRead final : public Port {
                     context_.random.between(timing.read_latency_low, timing.read_latency_high);
         beats_requested_ += burst.beats;
         traffic_.add_burst(burst.beats);
-        bursts_.push_back(burst);
+        bursts_.push(burst);
     }
 
-    void observe_beat(bool taken) {
-        auto burst = oldest_with_id(bursts_, id_.get());
-        if (burst == bursts_.end()) return;
+    BT_INLINE void observe_beat(bool taken) {
+        Burst* burst = bursts_.oldest_with_id(id_.get());
+        if (!burst) return;
         if (!burst->answered) traffic_.add_latency(context_.cycle - burst->since);
         burst->answered = true;
         if (!taken) return;
@@ -103,34 +113,38 @@ class AxiRead final : public Port {
         bursts_.erase(burst);
     }
 
-    void present_beat(bool had_data) {
+    BT_INLINE void present_beat(bool had_data) {
         Burst* burst = next_response(context_, bursts_);
         if (!burst || stalls_.now()) {
-            r_.valid.set(0);
-            // A device that samples without RVALID must not find the last word still there.
-            if (!had_data) return;
-            for (Signal* signal : {&data_, &last_, &id_, &response_})
-                context_.random.scramble(*signal);
+            r_.valid.set_bit(false);
+            if (had_data) withdraw();
             return;
         }
         r_.valid.set_bit(true);
         id_.set(burst->id);
         last_.set_bit(burst->beats_done + 1 == burst->beats);
         response_.set(burst->fails ? kSlaveError : kOkay);
-        if (burst->fails) return context_.random.scramble(data_);
+        if (burst->fails || !burst->inside) return present_bytes(*burst);
+        copy_word(data_.data(), burst->inside + burst->beats_done * bus_bytes_, bus_bytes_);
+    }
 
-        const Buffer& buffer = *burst->buffer;
-        u64 word = burst->beat_address(burst->beats_done) & ~u64(bus_bytes_ - 1);
-        u64 offset = word - buffer.address;
-        if (word >= buffer.address && offset + bus_bytes_ <= buffer.size) {
+    // A device that samples without RVALID must not find the last word still there.
+    BT_APART void withdraw() {
+        for (Signal* signal : {&data_, &last_, &id_, &response_}) context_.random.scramble(*signal);
+    }
+
+    // Only the bytes that a buffer holds are real, and none of a burst that fails.
+    BT_APART void present_bytes(const Burst& burst) {
+        if (burst.fails) return context_.random.scramble(data_);
+        const Buffer& buffer = *burst.buffer;
+        u64 offset = (burst.beat_address(burst.beats_done) & ~u64(bus_bytes_ - 1)) - buffer.address;
+        if (offset < buffer.size && offset + bus_bytes_ <= buffer.size) {
             return data_.set_bytes(buffer.bytes + offset);
         }
-        uint8_t bytes[kMaxBytes];
-        context_.random.fill(bytes, bus_bytes_);
+        context_.random.scramble(data_);
         for (int i = 0; i < bus_bytes_; ++i) {
-            if (offset + i < buffer.size) bytes[i] = buffer.bytes[offset + i];
+            if (offset + i < buffer.size) data_.data()[i] = buffer.bytes[offset + i];
         }
-        data_.set_bytes(bytes);
     }
 
     Signal data_, last_, id_, response_;
@@ -139,7 +153,7 @@ class AxiRead final : public Port {
     Channel r_;
     Acceptor acceptor_;
     Stalls stalls_;
-    std::deque<Burst> bursts_;
+    Bursts bursts_;
     Traffic traffic_;
     u64 beats_requested_ = 0;
 };

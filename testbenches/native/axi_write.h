@@ -33,10 +33,10 @@ class AxiWrite final : public Port {
         if (aw_.check()) accept(aw_.take());
         if (w_.check()) receive_beat();
         if (!drives_ || !context_.fault_kind.empty()) return;
-        bool both = aw_.valid.high() && w_.valid.high();
-        aw_acceptor_.drive(outstanding_ < kMaxOutstanding, both);
-        w_acceptor_.drive(early_.empty() || early_.size() < kMaxEarlyBeats, both);
+        doze();
         if (!offered || taken) present_response();
+        if (offered || !answering_.empty() || aw_.valid.high() || w_.valid.high()) return;
+        sleep(aw_.valid, w_.valid, aw_acceptor_.restless() || w_acceptor_.restless());
     }
 
     void clear() override {
@@ -93,6 +93,16 @@ class AxiWrite final : public Port {
         return lane >= kMaxBusBytes ? ~Lanes{0} : (Lanes{1} << lane) - 1;
     }
 
+    BT_INLINE void doze() override {
+        bool both = aw_.valid.high() && w_.valid.high();
+        aw_acceptor_.drive(outstanding_ < kMaxOutstanding, both);
+        w_acceptor_.drive(early_.empty() || early_.size() < kMaxEarlyBeats, both);
+    }
+    void count_sleep(u64 cycles) override {
+        bool owed = !filling_.empty() || !early_.empty();
+        traffic_.count_many(cycles, owed ? Traffic::kDevice : Traffic::kIdle, outstanding_);
+    }
+
     Traffic::Bin bin() const {
         if (w_.valid.high()) return w_.ready.high() ? Traffic::kData : Traffic::kMemory;
         bool owed = !filling_.empty() || (!early_.empty() && !aw_.valid.high());
@@ -100,30 +110,42 @@ class AxiWrite final : public Port {
         return aw_.valid.high() || !answering_.empty() ? Traffic::kMemory : Traffic::kIdle;
     }
 
-    void accept(const Burst& burst) {
+    BT_APART void accept(const Burst& burst) {
         if (!context_.fault_kind.empty()) return;
         beats_announced_ += burst.beats;
         traffic_.add_burst(burst.beats);
-        filling_.push_back(burst);
+        filling_.push(burst);
         ++outstanding_;
         for (; !early_.empty() && !filling_.empty(); early_.pop_front()) {
             store(early_.front().strobes, early_.front().last, early_.front().data);
         }
     }
 
-    void receive_beat() {
+    BT_INLINE void receive_beat() {
         context_.progress();
         if (!context_.may_access)
             context_.violate("idle-traffic", name, "write data came outside a call");
         Lanes strobes = strobes_.get();
         if (!strobes_.present()) strobes = all_lanes_;
         else if (bus_bytes_ > 64) std::memcpy(&strobes, strobes_.data(), sizeof strobes);
-        if (!filling_.empty()) return store(strobes, last_.high(), data_.data());
+        if (filling_.empty()) return keep_early(strobes);
+        // Most beats fill the bus, in the middle of a burst and of their buffer.
+        Burst& burst = filling_.front();
+        bool plain = strobes == all_lanes_ && burst.beats_done + 1 < burst.beats && !last_.high();
+        if (!plain || !burst.inside) return store(strobes, last_.high(), data_.data());
+        if (drives_ && !burst.fails) {
+            copy_word(burst.inside + burst.beats_done * bus_bytes_, data_.data(), bus_bytes_);
+        }
+        ++burst.beats_done;
+        traffic_.bytes += bus_bytes_;
+    }
+
+    BT_APART void keep_early(Lanes strobes) {
         early_.push_back({strobes, last_.high(), {}});
         std::memcpy(early_.back().data, data_.data(), bus_bytes_);
     }
 
-    void store(Lanes strobes, bool last, const uint8_t* data) {
+    BT_APART void store(Lanes strobes, bool last, const uint8_t* data) {
         Burst& burst = filling_.front();
         u64 address = burst.beat_address(burst.beats_done++);
         bool final = burst.beats_done == burst.beats;
@@ -146,8 +168,8 @@ class AxiWrite final : public Port {
         burst.since = context_.cycle;
         burst.due = context_.cycle +
                     context_.random.between(timing.write_latency_low, timing.write_latency_high);
-        answering_.push_back(burst);
-        filling_.pop_front();
+        answering_.push(burst);
+        filling_.erase(&burst);
     }
 
     // Everything but the buffers is a guard zone, checked byte by byte as it is written.
@@ -171,9 +193,9 @@ class AxiWrite final : public Port {
         }
     }
 
-    void observe_response(bool taken) {
-        auto burst = oldest_with_id(answering_, id_.get());
-        if (burst == answering_.end()) return;
+    BT_APART void observe_response(bool taken) {
+        Burst* burst = answering_.oldest_with_id(id_.get());
+        if (!burst) return;
         if (!burst->answered) traffic_.add_latency(context_.cycle - burst->since);
         burst->answered = true;
         if (!taken) return;
@@ -185,7 +207,7 @@ class AxiWrite final : public Port {
 
     void present_response() {
         Burst* burst = next_response(context_, answering_);
-        b_.valid.set(burst && !stalls_.now());
+        b_.valid.set_bit(burst && !stalls_.now());
         if (!burst) return;
         id_.set(burst->id);
         response_.set(burst->fails ? kSlaveError : kOkay);
@@ -198,9 +220,9 @@ class AxiWrite final : public Port {
     Channel w_, b_;
     Acceptor aw_acceptor_, w_acceptor_;
     Stalls stalls_;
-    std::deque<Burst> filling_;    // Bursts that wait for data
-    std::deque<Burst> answering_;  // Bursts that wait for their response
-    std::deque<Beat> early_;       // Data that came before its address
+    Bursts filling_;          // Bursts that wait for data
+    Bursts answering_;        // Bursts that wait for their response
+    std::deque<Beat> early_;  // Data that came before its address
     Traffic traffic_;
     u64 beats_announced_ = 0, outstanding_ = 0;
 };

@@ -29,9 +29,9 @@ class Channel {
     bool fires() const { return valid.high() && ready.high(); }
 
     // For a channel that the device drives: checks that an offer stands, and tells if it is taken.
-    __attribute__((always_inline)) bool check() {
+    BT_INLINE bool check() {
         if (!valid.high()) {
-            if (stalled_) violate("valid-held", "VALID fell before " + prefix_ + "READY");
+            if (stalled_) withdrawn();
             return false;
         }
         if (stalled_) check_payload();
@@ -44,8 +44,8 @@ class Channel {
         if (valid.high()) violate("valid-in-reset", "VALID is high in reset");
     }
     void clear() { stalled_ = false; }
-    void violate(const char* rule, const std::string& what) {
-        context_.violate(rule, port_, prefix_ + what);
+    BT_COLD void violate(const char* rule, std::string_view what) {
+        context_.violate(rule, port_, prefix_ + std::string(what));
     }
 
     Signal valid, ready;
@@ -58,19 +58,23 @@ class Channel {
         u64 low_bits = 0;
     };
 
-    void remember_payload() {
+    BT_COLD void withdrawn() { violate("valid-held", "VALID fell before " + prefix_ + "READY"); }
+
+    BT_APART void remember_payload() {
         for (Held& held : payload_) {
-            held.low_bits = held.signal.get();
-            std::copy_n(held.signal.data(), held.bytes.size(), held.bytes.begin());
+            if (held.signal.bits() <= 64) held.low_bits = held.signal.get();
+            else copy_word(held.bytes.data(), held.signal.data(), held.bytes.size());
         }
     }
 
-    void check_payload() {
+    BT_APART void check_payload() {
         for (Held& held : payload_) {
             bool same = held.signal.bits() <= 64
                             ? held.low_bits == held.signal.get()
                             : std::equal(held.bytes.begin(), held.bytes.end(), held.signal.data());
             if (same) continue;
+            if (held.signal.bits() <= 64)
+                std::memcpy(&held.bytes[0], &held.low_bits, held.bytes.size());
             bool qualified = qualifier_.present() && held.role == prefix_ + "DATA";
             for (size_t i = 0; i < held.bytes.size(); ++i) {
                 if (held.bytes[i] == held.signal.data()[i]) continue;
@@ -95,27 +99,27 @@ class Stalls {
 
     void begin_call() { phase_left_ = pause_left_ = 0; }
 
-    bool now() { return context_.timing.stall_probability != 0 && !context_.probing && draw(); }
+    BT_INLINE bool now() {
+        if (!context_.stalls) return false;
+        if (pause_left_) return pause_left_--;
+        if (phase_left_-- == 0) begin_phase();
+        return context_.random.within(odds_);
+    }
 
   private:
-    __attribute__((noinline)) bool draw() {
+    BT_APART void begin_phase() {
         const Timing& timing = context_.timing;
         Random& random = context_.random;
-        if (pause_left_) return pause_left_--;
-        if (phase_left_-- == 0) {
-            phase_left_ = random.between(8, 128);
-            density_ = std::min(0.95, 2 * timing.stall_probability * random.fraction());
-            if (pauses_ && random.chance(timing.stall_probability)) {
-                pause_left_ = random.between(0, timing.longest_stall_cycles);
-            }
+        phase_left_ = random.between(8, 128);
+        odds_ = Random::odds(std::min(0.95, 2 * timing.stall_probability * random.fraction()));
+        if (pauses_ && random.chance(timing.stall_probability)) {
+            pause_left_ = random.between(0, timing.longest_stall_cycles);
         }
-        return random.chance(density_);
     }
 
     Context& context_;
     bool pauses_;
-    u64 phase_left_ = 0, pause_left_ = 0;
-    double density_ = 0;
+    u64 phase_left_ = 0, pause_left_ = 0, odds_ = 0;
 };
 
 // Drives the READY of a channel from the device. AXI lets READY wait for VALID but not the other
@@ -132,20 +136,23 @@ class Acceptor {
     }
 
     // READY stays low without `room`, and while withheld until VALID and `also` are both seen.
-    __attribute__((always_inline)) void drive(bool room = true, bool also = true) {
+    BT_INLINE void drive(bool room = true, bool also = true) {
         bool willing = !withholding_ || relents(also);
         channel_.ready.set_bit(room && willing && !stalls_.now());
     }
+    // Whether READY may move even though VALID does not.
+    bool restless() const { return withholding_ || context_.stalls; }
 
   private:
-    __attribute__((noinline)) bool relents(bool also) {
+    BT_INLINE bool relents(bool also) {
         bool valid = channel_.valid.high();
-        if (valid && context_.probing && !seen_) {
-            channel_.violate("valid-waits", "VALID waited for a READY, which may deadlock");
-        }
+        if (valid && context_.probing && !seen_) waited();
         if (valid && also && !context_.probing) withholding_ = false;
         seen_ = valid;
         return !withholding_ || context_.probing;
+    }
+    BT_COLD void waited() {
+        channel_.violate("valid-waits", "VALID waited for a READY, which may deadlock");
     }
 
     Context& context_;

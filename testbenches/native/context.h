@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cinttypes>
+#include <cmath>
 #include <cstdarg>
 #include <cstdio>
 #include <deque>
@@ -10,7 +11,13 @@
 
 namespace bittrue {
 
-__attribute__((format(printf, 1, 2))) inline std::string format(const char* pattern, ...) {
+// A device's own code fills the instruction cache, so what runs in every cycle is kept small and
+// together. What runs once a burst stands apart, and what reports a fault is cold.
+#define BT_INLINE __attribute__((always_inline))
+#define BT_APART __attribute__((noinline))
+#define BT_COLD __attribute__((cold, noinline))
+
+__attribute__((format(printf, 1, 2))) BT_COLD inline std::string format(const char* pattern, ...) {
     char text[1024];
     va_list arguments;
     va_start(arguments, pattern);
@@ -33,6 +40,9 @@ class Random {
     u64 between(u64 low, u64 high) { return low == high ? low : low + next() % (high - low + 1); }
     double fraction() { return (next() >> 11) * 0x1p-53; }
     bool chance(double probability) { return probability > 0 && fraction() < probability; }
+    // The same draw as `chance`, for a probability that serves many times.
+    static u64 odds(double probability) { return std::ceil(probability * 0x1p53); }
+    bool within(u64 odds) { return odds && next() >> 11 < odds; }
 
     void fill(uint8_t* bytes, int count) {
         for (int i = 0; i < count; i += 8) {
@@ -41,6 +51,8 @@ class Random {
         }
     }
     void scramble(Signal& signal) {
+        if (!signal.present()) return;
+        if (signal.bits() <= 64) return signal.set(next());
         uint8_t junk[kMaxBytes];
         fill(junk, signal.bytes());
         signal.set_bytes(junk);
@@ -74,20 +86,22 @@ struct Context {
     bool measuring = false;
     bool may_access = false;  // A call is in progress, or the device runs freely.
     bool probing = false;     // Every withheld READY is released, to tell a deadlock's cause.
+    bool stalls = false;      // The timing has them, and no probe has put an end to them.
+    bool answered = false;    // A port may have ceased to be `awaited`.
     std::string fault_kind, fault;
 
     void progress() { last_progress = cycle; }
 
     // Only the first fault counts: the rest follow from it.
-    void fail(const char* kind, const std::string& message) {
+    BT_COLD void fail(const char* kind, const std::string& message) {
         if (!fault_kind.empty()) return;
         fault_kind = kind;
         fault = message;
     }
-    void violate(const char* rule, const std::string& port, const std::string& what) {
+    BT_COLD void violate(const char* rule, const std::string& port, const std::string& what) {
         fail("protocol", port + ": " + what + format(", cycle %" PRIu64 " [%s]", cycle, rule));
     }
-    void trespass(const std::string& port, const std::string& what) {
+    BT_COLD void trespass(const std::string& port, const std::string& what) {
         fail("out_of_bounds", port + ": " + what + format(", cycle %" PRIu64, cycle));
     }
 };
@@ -99,6 +113,23 @@ class Port {
     Port(Context& context, std::string name, bool drives)
         : name(std::move(name)), context_(context), drives_(drives) {}
     virtual ~Port() = default;
+
+    // One rising edge. Most ports wait for the device in most cycles, and then sleep.
+    BT_INLINE void step() {
+        if (*alarms_[0] | *alarms_[1]) {
+            if (asleep_) wake();
+            tick();
+        } else if (restless_) {
+            doze();
+        }
+    }
+    // Whoever changes a port, or reads its counters, wakes it first.
+    void wake() {
+        if (!asleep_) return;
+        asleep_ = false;
+        alarms_[0] = &kRinging;
+        if (context_.measuring) count_sleep(context_.cycle - asleep_since_);
+    }
 
     // Reads the values from before a rising edge, then sets the inputs for after it.
     virtual void tick() = 0;
@@ -119,8 +150,24 @@ class Port {
     const std::string name;
 
   protected:
+    // Says that from the next edge on, `tick` would only count that cycle and, if `restless`, do
+    // what `doze` does, until one of the two signals is high.
+    void sleep(const Signal& alarm, const Signal& other, bool restless) {
+        alarms_[0] = alarm.data(), alarms_[1] = other.data();
+        asleep_ = true, restless_ = restless;
+        asleep_since_ = context_.cycle + 1;
+    }
+    virtual void doze() {}
+    virtual void count_sleep(u64 cycles) {}
+
     Context& context_;
     const bool drives_;
+
+  private:
+    static constexpr uint8_t kRinging = 1;
+    bool asleep_ = false, restless_ = false;
+    const uint8_t* alarms_[2] = {&kRinging, &kRinging};
+    u64 asleep_since_ = 0;
 };
 
 }  // namespace bittrue

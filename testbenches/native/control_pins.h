@@ -21,6 +21,7 @@ class ControlPins final : public Port {
     void start() { requested_ = true; }
 
     void tick() override {
+        context_.answered = true;
         continue_.set(0);
         if (ready_.present() ? ready_.high() : done_.high()) start_.set(0);
         if (running_ && done_.high()) {
@@ -33,6 +34,8 @@ class ControlPins final : public Port {
             start_.set(1);
             running_ = true;
             requested_ = false;
+        } else if (running_) {
+            sleep(done_, start_.high() && ready_.present() ? ready_ : done_, false);
         }
     }
 

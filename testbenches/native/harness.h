@@ -41,22 +41,27 @@ class Harness {
         goal_cycles_ = cycles;
         goal_since_ = context.cycle;
         context.progress();
+        context.answered = true;
         return !context.fault_kind.empty() ? kFaulted : reached() ? kReached : kRunning;
     }
 
-    Status tick() {
+    BT_INLINE Status tick() {
         if (!in_reset_) {
-            for (auto& port : ports) port->tick();
+            for (auto& port : ports) port->step();
         } else if (++reset_edges_ > grace_edges_ && !resets_.empty()) {
             for (auto& port : ports) port->check_in_reset();
         }
-        if (in_reset_ || reset_left_) drive_reset();
         ++context.cycle;
+        if (in_reset_ || reset_left_) drive_reset();
         measured_cycles += context.measuring;
         if (!context.fault_kind.empty()) return kFaulted;
         if (!context.probing && reached()) return kReached;
         watch();
         return context.fault_kind.empty() ? kRunning : kFaulted;
+    }
+
+    void wake() {
+        for (auto& port : ports) port->wake();
     }
 
     // What every port has seen and waits for.
@@ -77,15 +82,23 @@ class Harness {
   private:
     static constexpr u64 kProbeCycles = 64;
 
-    void drive_reset() {
+    BT_APART void drive_reset() {
         in_reset_ = reset_left_ > 0;
         for (auto& [signal, active_high] : resets_) signal.set(in_reset_ == active_high);
         if (!in_reset_) return;
         --reset_left_;
+        wake();
         for (auto& port : ports) port->clear();
+        context.answered = true;
     }
 
-    bool reached() {
+    BT_INLINE bool reached() {
+        if (goal_ == kAnswers && !context.answered) return false;
+        context.answered = false;
+        return ask_ports();
+    }
+
+    BT_APART bool ask_ports() {
         auto none = [&](bool (Port::*test)() const) {
             // The port that was busy in the last cycle most likely still is.
             if (busiest_ && (busiest_->*test)()) return false;
@@ -106,8 +119,13 @@ class Harness {
         }
     }
 
-    void watch() {
-        if (goal_ == kCycles) return;
+    BT_INLINE void watch() {
+        bool overdue = context.cycle - context.last_progress > watchdog_cycles_ ||
+                       context.cycle - limits_since_ > max_cycles_;
+        if ((overdue || context.probing) && goal_ != kCycles) diagnose();
+    }
+
+    BT_COLD void diagnose() {
         if (context.probing) {
             if (context.cycle >= probe_ends_) context.fail("hang", diagnosis_);
         } else if (context.cycle - context.last_progress > watchdog_cycles_) {
@@ -117,6 +135,7 @@ class Harness {
                          "\n  If the device only computes for that long, raise watchdog_cycles.";
             // The cause may be a VALID that waits for a READY that we withhold.
             context.probing = true;
+            context.stalls = false;
             probe_ends_ = context.cycle + kProbeCycles;
         } else if (context.cycle - limits_since_ > max_cycles_) {
             context.fail("hang",

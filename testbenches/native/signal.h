@@ -16,6 +16,7 @@ constexpr int kMaxBytes = 512;  // The widest signal. The export reader refuses 
 // With a constant size the copy is one instruction.
 inline void copy_word(uint8_t* to, const uint8_t* from, int bytes) {
     if (bytes == 8) std::memcpy(to, from, 8);
+    else if (bytes == 16) std::memcpy(to, from, 16);
     else if (bytes == 4) std::memcpy(to, from, 4);
     else std::memcpy(to, from, bytes);
 }
@@ -31,7 +32,7 @@ class Signal {
     bool present() const { return bits_ != 0; }
     int bits() const { return bits_; }
     int bytes() const { return (bits_ + 7) / 8; }
-    const uint8_t* data() const { return data_; }
+    uint8_t* data() const { return data_; }
     bool high() const { return *data_; }
     bool bit(int index) const { return data_[index / 8] >> index % 8 & 1; }
 

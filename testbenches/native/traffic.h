@@ -18,6 +18,15 @@ class Traffic {
         outstanding_max_ = std::max(outstanding_max_, outstanding);
         if (--until_mark_ == 0) mark();
     }
+    // Only for cycles without data.
+    void count_many(u64 cycles, Bin bin, u64 outstanding) {
+        if (!cycles) return;
+        bins_[bin] += cycles;
+        outstanding_sum_ += cycles * outstanding;
+        outstanding_max_ = std::max(outstanding_max_, outstanding);
+        for (; cycles >= until_mark_; mark()) cycles -= until_mark_;
+        until_mark_ -= cycles;
+    }
     void add_burst(int beats) { ++bursts_[beats]; }
     void add_latency(u64 cycles) {
         latency_min_ = latencies_++ ? std::min(latency_min_, cycles) : cycles;
@@ -53,7 +62,7 @@ class Traffic {
     static constexpr u64 kMarks = 128, kFirstStepCycles = 8;
 
     // When the marks run out, every other one goes, so a call of any length fits.
-    __attribute__((noinline, cold)) void mark() {
+    BT_COLD void mark() {
         marks_[marked_++] = beats();
         if (marked_ == kMarks) {
             marked_ /= 2;

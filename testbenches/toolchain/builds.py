@@ -37,8 +37,12 @@ def harness_library() -> Path:
 
 def device_library(export: Export, waves: bool, coverage: bool = False) -> Path:
     """Return the Verilated device, as a library that the native harness clocks."""
+    # The regions' functions are not Verilator's public interface, so only this release's are used.
+    inlines_eval = tools.verilator().release == (5, 52)
     wrapper, main = (
-        render(name, export=export, waves=waves, coverage=coverage and code)
+        render(
+            name, export=export, waves=waves, coverage=coverage and code, inlines_eval=inlines_eval
+        )
         for name in ("testbenches/device.sv.j2", "testbenches/device.cpp.j2")
     )
     flags = ["--top-module", "bittrue_device", "-O3"]

@@ -1,0 +1,58 @@
+"""What the native path skips to be quick must change nothing."""
+
+import pytest
+from support import GAIN, edited, fault_of, gain_call
+
+import bittrue
+from bittrue.testbenches.toolchain.tools import verilator
+
+SLOW_WRITES = bittrue.Timing(read_latency_cycles=(1, 40), write_latency_cycles=(1, 90))
+
+
+@pytest.mark.parametrize("timing", ["ideal", "random", "zynq", SLOW_WRITES], ids=str)
+def test_ports_that_sleep_count_as_those_that_see_every_edge(tmp_path, timing):
+    """On Icarus the same bus models are woken at each edge."""
+    # The device dawdles, so that reads wait for it and writes stand idle.
+    export = edited(
+        tmp_path,
+        GAIN,
+        ("  reg running;", "  reg running;\n  reg [5:0] beat = 0;\n  reg sends = 0;"),
+        ("WVALID = head != tail;", "WVALID = head != tail && sends;"),
+        (
+            "    if (ap_done) running",
+            "    beat <= rst ? 0 : beat + 1;\n"
+            "    if (!m_axi_gmem_WVALID || m_axi_gmem_WREADY) sends <= beat < 5;\n"
+            "    if (ap_done) running",
+        ),
+    )
+
+    def traffic(simulator):
+        with bittrue.simulate(export, timing=timing, simulator=simulator) as dut:
+            results = [dut.call(**gain_call(n)) for n in (700, 3)]
+        return [(result.cycles, dict(result.ports)) for result in results]
+
+    native = traffic("verilator")
+    assert native == traffic("icarus")
+    assert native[0][1]["m_axi_gmem"].read.device_cycles > native[0][0] / 2
+
+
+def test_a_loop_that_never_settles_is_a_crash(tmp_path):
+    edit = (
+        "  assign m_axi_gmem_BREADY = 1;",
+        "  wire ring = running && !ring;\n  assign m_axi_gmem_BREADY = !ring;",
+    )
+    fault = fault_of(edited(tmp_path, GAIN, edit), gain_call())
+    assert fault.kind == "crash"
+    assert "DIDNOTCONVERGE" in str(fault)
+
+
+def test_an_assertion_on_past_values_still_fires(tmp_path):
+    """It needs the regions of Verilator's schedule that plain RTL leaves empty."""
+    if verilator().release < (5, 52):
+        pytest.skip("this Verilator's own eval() is used")
+    check = "assert property (@(posedge ap_clk) disable iff (rst) start |=> $past(n) != 13);"
+    export = edited(tmp_path, GAIN, ("  gain_bursts reads", f"  {check}\n  gain_bursts reads"))
+    with bittrue.simulate(export) as dut:
+        assert dut.call(**gain_call(12))["dst"].any()
+        with pytest.raises(bittrue.DeviceError, match="Assertion failed"):
+            dut.call(**gain_call(13))
