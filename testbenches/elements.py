@@ -85,7 +85,7 @@ class Element:
             words = [int.from_bytes(row.tobytes(), "little") % (1 << self.bits) for row in rows]
             sign = self.signed << self.bits - 1
             return np.array([(word ^ sign) - sign for word in words], object)
-        padded = np.zeros((len(rows), size), np.uint8)
+        padded = (np.empty if rows.shape[1] >= size else np.zeros)((len(rows), size), np.uint8)
         padded[:, : rows.shape[1]] = rows[:, :size]
         raw = padded.view(f"<{'i' if self.signed else 'u'}{size}")[:, 0]
         spare_bits = 8 * size - self.bits

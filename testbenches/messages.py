@@ -78,6 +78,7 @@ _CLASSES = (
     *(Result, PortTraffic, Traffic, Comparison),
 )
 _LENGTH = struct.Struct("<Q")
+_JOINED_BYTES = 1 << 18
 
 
 class Channel:
@@ -87,7 +88,10 @@ class Channel:
         self._reader = connection.makefile("rb")
 
     def send(self, message: object) -> None:
-        self._connection.sendall(to_bytes(message))
+        parts = _parts(message)
+        # Joining costs a copy, and sending apart may cost a wake-up for each part.
+        for part in parts if sum(map(len, parts)) > _JOINED_BYTES else [b"".join(parts)]:
+            self._connection.sendall(part)
 
     def receive(self) -> Any:
         """Return the next message. Raises EOFError once the other side has gone."""
@@ -99,11 +103,15 @@ class Channel:
 
 
 def to_bytes(message: object) -> bytes:
+    return b"".join(_parts(message))
+
+
+def _parts(message: object) -> list[bytes | memoryview]:
     arrays: list[NDArray[Any]] = []
     tree = codec.encode(message, arrays)
     layouts = [(np.lib.format.dtype_to_descr(array.dtype), array.shape) for array in arrays]
     header = json.dumps([layouts, tree]).encode()
-    return b"".join([_LENGTH.pack(len(header)), header, *map(_raw, arrays)])
+    return [_LENGTH.pack(len(header)) + header, *map(_raw, arrays)]
 
 
 def from_bytes(content: bytes) -> Any:

@@ -18,6 +18,8 @@ from bittrue.testbenches.placement import Buffer, place
 from bittrue.vectors.case import Call
 
 MAX_ARGUMENT_BYTES = 1 << 30
+# Noise is slow to make, so it repeats. The period is a prime, which no row or tile shares.
+_NOISE_BYTES = 65_521
 
 
 @dataclass(frozen=True)
@@ -177,12 +179,10 @@ class _Planner:
             raise InputError(f"the call's arguments exceed {MAX_ARGUMENT_BYTES >> 30} GiB")
         if argument.name not in self._blanks:
             return element.encode(data, size_bytes)
-        noise = bytearray(
-            hashlib.shake_128(self._noise_seed + argument.name.encode()).digest(
-                data.size * size_bytes
-            )
-        )
-        return np.frombuffer(noise, np.uint8).reshape(-1, size_bytes)
+        total = data.size * size_bytes
+        source = hashlib.shake_128(self._noise_seed + argument.name.encode())
+        noise = np.frombuffer(source.digest(min(total, _NOISE_BYTES)), np.uint8)
+        return np.resize(noise, total).reshape(-1, size_bytes)
 
     def _add_buffer(self, argument: Argument, way: Binding, data: Data) -> None:
         if data.ndim == 0:
