@@ -18,8 +18,8 @@ contiguous darker ones, make a corner. A profile fixes the score, the border and
 """
 
 import functools
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -40,7 +40,7 @@ _RING = (
 _FOUR_NEIGHBOURS = ((0, -1), (-1, 0), (1, 0), (0, 1))
 _EIGHT_NEIGHBOURS = (*_FOUR_NEIGHBOURS, (-1, -1), (1, -1), (-1, 1), (1, 1))
 # Rows are scored in blocks of about this size, so that the temporaries stay in the CPU's cache.
-_BLOCK_PIXELS = 1 << 15
+_BLOCK_PIXELS = 1 << 16
 
 _Plane = NDArray[np.generic]
 _Pixels = NDArray[np.uint8]
@@ -56,14 +56,12 @@ def scores(
     """
     pixels, threshold = _checked(image, threshold, profile)
     if profile == "opencv":
-        contrast = _contrast(pixels)
+        contrast = _inner_contrast(pixels)
         plain = (contrast - 1) * (contrast > threshold)
-        kept = plain > _best_neighbour(plain, _EIGHT_NEIGHBOURS) if nms else True
-    else:
-        score = functools.partial(_sad if profile == "sad" else _sad8, threshold=threshold)
-        plain = _over_rings(pixels, score, np.uint16)
-        kept = plain >= _best_neighbour(plain, _FOUR_NEIGHBOURS) if nms else True
-    return (plain * kept).astype(np.uint16, copy=False)
+        return _suppressed(plain, _EIGHT_NEIGHBOURS, np.greater) if nms else plain.astype(np.uint16)
+    score = functools.partial(_at_corners, _sad if profile == "sad" else _sad8, threshold)
+    plain = _over(pixels, _RING, score, np.uint16)
+    return _suppressed(plain, _FOUR_NEIGHBOURS, np.greater_equal) if nms else plain.copy()
 
 
 def keypoints(
@@ -77,7 +75,7 @@ def keypoints(
     pixels, threshold = _checked(image, threshold, profile)
     score_map = scores(pixels, threshold, profile, nms)
     has_zero_scores = profile == "opencv" and threshold == 0 and not nms
-    y, x = np.nonzero(_contrast(pixels) if has_zero_scores else score_map)
+    y, x = np.nonzero(_inner_contrast(pixels) if has_zero_scores else score_map)
     return np.stack([x, y, score_map[y, x]], axis=1).astype(np.int32)
 
 
@@ -94,22 +92,25 @@ def _checked(image: ArrayLike, threshold: int, profile: str) -> tuple[_Pixels, i
     return pixels, int(threshold)
 
 
-def _over_rings(
-    pixels: _Pixels, score: Callable[[_Pixels, list[_Pixels]], _Plane], dtype: type[np.generic]
-) -> NDArray[np.integer]:
-    """Apply `score(centre, ring)` to every pixel of the mirrored image."""
-    height, width = pixels.shape
-    stride = width + 2 * _RADIUS
-    # On the flattened image each ring pixel is one contiguous slice, which NumPy runs fastest.
-    flat = np.pad(pixels, _RADIUS, mode="reflect").ravel()
-    origin = _RADIUS * stride + _RADIUS
+def _over(
+    plane: NDArray[Any],
+    places: tuple[tuple[int, int], ...],
+    function: Callable[[NDArray[Any], list[NDArray[Any]]], _Plane],
+    dtype: type[np.generic],
+) -> NDArray[Any]:
+    """Apply `function(centre, values at the places around it)` all over the mirrored plane."""
+    (height, width), radius = plane.shape, max(map(max, places))
+    stride = width + 2 * radius
+    # On the flattened plane each place is one contiguous slice, which NumPy runs fastest.
+    flat = np.pad(plane, radius, mode="reflect").ravel()
+    origin = radius * stride + radius
+    offsets = [origin + dy * stride + dx for dx, dy in ((0, 0), *places)]
     count = flat.size - 2 * origin
     result = np.empty(height * stride, dtype)
     for start in range(0, count, _BLOCK_PIXELS):
         stop = min(start + _BLOCK_PIXELS, count)
-        offsets = (origin + dy * stride + dx for dx, dy in ((0, 0), *_RING))
-        centre, *ring = (flat[start + offset : stop + offset] for offset in offsets)
-        result[start:stop] = score(centre, ring)
+        centre, *around = (flat[start + offset : stop + offset] for offset in offsets)
+        result[start:stop] = function(centre, around)
     return result.reshape(height, stride)[:, :width]
 
 
@@ -123,53 +124,58 @@ def _best_arc(ring: list[_Pixels], weakest: np.ufunc, best: np.ufunc) -> _Pixels
     return functools.reduce(best, arcs)
 
 
-def _contrast(pixels: _Pixels) -> NDArray[np.integer]:
+def _contrast(centre: _Pixels, ring: list[_Pixels]) -> _Pixels:
     """Return by how much a whole arc differs from the centre. A corner has more than `t`."""
+    above = np.maximum(_best_arc(ring, np.minimum, np.maximum), centre) - centre
+    below = centre - np.minimum(_best_arc(ring, np.maximum, np.minimum), centre)
+    return np.maximum(above, below)
 
-    def contrast(centre: _Pixels, ring: list[_Pixels]) -> _Pixels:
-        above = np.maximum(_best_arc(ring, np.minimum, np.maximum), centre) - centre
-        below = centre - np.minimum(_best_arc(ring, np.maximum, np.minimum), centre)
-        return np.maximum(above, below)
 
-    result = _over_rings(pixels, contrast, np.uint8)
+def _inner_contrast(pixels: _Pixels) -> NDArray[np.integer]:
+    result = _over(pixels, _RING, _contrast, np.uint8)
     result[:_RADIUS] = result[-_RADIUS:] = result[:, :_RADIUS] = result[:, -_RADIUS:] = 0
     return result
 
 
-def _has_arc(flags: list[NDArray[np.bool_]]) -> _Pixels:
-    return _best_arc([flag.view(np.uint8) for flag in flags], np.bitwise_and, np.bitwise_or)
+def _at_corners(
+    score: Callable[[_Pixels, _Pixels, int], _Plane],
+    threshold: int,
+    centre: _Pixels,
+    ring: list[_Pixels],
+) -> _Scores:
+    """Return `score` at the corners, and 0 elsewhere. It gets one ring in each column."""
+    corners = np.flatnonzero(_contrast(centre, ring) > threshold)
+    result = np.zeros(len(centre), np.uint16)
+    rings = np.array([pixel.take(corners) for pixel in ring])
+    result[corners] = score(centre.take(corners), rings, threshold)
+    return result
 
 
-def _total(
-    terms: Sequence[NDArray[np.integer]], flags: list[NDArray[np.bool_]]
-) -> NDArray[np.integer]:
-    """Sum the flagged terms, in the terms' own width."""
-    return functools.reduce(operator.add, map(operator.mul, terms, flags))
+def _larger_sum(
+    terms: NDArray[np.integer], brighter: NDArray[np.bool_], darker: NDArray[np.bool_]
+) -> _Plane:
+    """Each sum has the terms' own width."""
+    return np.maximum(*((terms * chosen).sum(0, terms.dtype) for chosen in (brighter, darker)))
 
 
-def _sad(centre: _Pixels, ring: list[_Pixels], threshold: int) -> _Plane:
-    differences = [pixel.astype(np.int16) - centre for pixel in ring]
-    brighter = [difference > threshold for difference in differences]
-    darker = [difference < -threshold for difference in differences]
-    terms = [np.abs(difference) - threshold for difference in differences]
-    corner = _has_arc(brighter) | _has_arc(darker)
-    return np.maximum(_total(terms, brighter), _total(terms, darker)) * corner
+def _sad(centre: _Pixels, ring: _Pixels, threshold: int) -> _Plane:
+    differences = ring.astype(np.int16) - centre
+    terms = np.abs(differences) - threshold
+    return _larger_sum(terms, differences > threshold, differences < -threshold)
 
 
-def _sad8(centre: _Pixels, ring: list[_Pixels], threshold: int) -> _Plane:
+def _sad8(centre: _Pixels, ring: _Pixels, threshold: int) -> _Plane:
     t = np.uint8(threshold)
-    upper, lower = centre + t, centre - t
-    brighter = [pixel > upper for pixel in ring]
-    darker = [pixel < lower for pixel in ring]
-    terms = [np.abs((pixel - centre).view(np.int8)).view(np.uint8) - t for pixel in ring]
-    corner = (_has_arc(brighter) & (centre <= 255 - t)) | (_has_arc(darker) & (centre >= t))
-    return np.maximum(_total(terms, brighter), _total(terms, darker)) * corner
+    terms = np.abs((ring - centre).view(np.int8)).view(np.uint8) - t
+    return _larger_sum(terms, ring > centre + t, ring < centre - t)
 
 
-def _best_neighbour(
-    score_map: NDArray[np.integer], neighbours: tuple[tuple[int, int], ...]
-) -> NDArray[np.integer]:
-    height, width = score_map.shape
-    padded = np.pad(score_map, 1, mode="reflect")
-    views = (padded[1 + dy : 1 + dy + height, 1 + dx : 1 + dx + width] for dx, dy in neighbours)
-    return functools.reduce(np.maximum, views)
+def _suppressed(
+    plain: NDArray[np.integer], neighbours: tuple[tuple[int, int], ...], beats: np.ufunc
+) -> _Scores:
+    """Keep each score that `beats` the best of its neighbours."""
+
+    def kept(centre: NDArray[np.integer], around: list[NDArray[np.integer]]) -> _Plane:
+        return centre * beats(centre, functools.reduce(np.maximum, around))
+
+    return np.ascontiguousarray(_over(plain, neighbours, kept, np.uint16))
