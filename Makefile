@@ -30,7 +30,7 @@ rtl: $(VENV)/.all
 	$(BIN)/python -m bittrue.testbenches.benches rtl/exported
 
 bench: $(VENV)/.dev
-	status=0; for name in $(or $(ONLY),speed networks ternary flow); do \
+	status=0; for name in $(or $(ONLY),speed); do \
 		$(BIN)/python benchmarks/$$name.py $(ARGS) || status=1; done; exit $$status
 
 nightly: $(VENV)/.dev

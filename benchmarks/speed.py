@@ -1,151 +1,111 @@
-"""`make bench`: bittrue with every check on, beside cocotb's defaults on the same RTL and input.
+"""bittrue with every check on, between cocotb's defaults and a bare C++ loop, on the same RTL."""
 
-Build and start-up are left out on both sides. Both check their output against the golden model.
-"""
-
-import argparse
-import json
+import functools
 import os
-import subprocess
-import sys
+import statistics
 import tempfile
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-from cocotb_tools.runner import get_runner
+import commands
+import cv2
+import one_call
+import scaling
+import targets
+import usual_stack
+from limit import Limit
+from workloads import WORKLOADS, Job, case_of, frame
 
-import bittrue
-from bittrue.golden import fast as golden
-from bittrue.testbenches.benches import fast
-from bittrue.testbenches.exports.reader import read_export
-from bittrue.testbenches.options import Options
+from bittrue.golden import fast
+from bittrue.testbenches.runner import Runner
+from bittrue.testbenches.simulator import Backend
 from bittrue.testbenches.toolchain.tools import verilator
-from bittrue.vectors.images import photograph
+from bittrue.vectors.case import Case
+from bittrue.vectors.timing import RANDOM
 
-HERE = Path(__file__).parent
-SRC, DST = 0x10_0000, 0x100_0000
-SAMPLE_SECONDS = 5
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    export: Path
-    src: np.ndarray
-    expected: np.ndarray
-    scalars: dict[str, int]
-    target: int
-    types: dict[str, str]
+ROUNDS = 9
+LEAST_SHARE, MOST_GOLDEN_SHARE = 0.85, 0.1
+LEAST_RATIOS = {"fast": 50, "light": 500}
 
 
-def fast_frame() -> Workload:
-    frame = np.pad(photograph(), ((0, 1080 - 512), (0, 1920 - 512)), mode="reflect")
-    scalars = {name: int(value) for name, value in fast.call(frame).items() if name != "src"}
-    expected = golden.scores(frame).astype(np.uint8)
-    return Workload("FAST 1920x1080", fast.export(), frame, expected, scalars, 30, {})
+def timed(function: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    function()
+    return time.perf_counter() - began
 
 
-def light_kernel() -> Workload:
-    src = np.random.default_rng(0).integers(-(2**14), 2**14, 400_000, np.int16)
-    export = HERE.parent / "examples" / "gain" / "solution1"
-    # Raw samples, as the baseline has them. 2048 is a factor of 2.
-    types = dict.fromkeys(("src", "dst", "factor"), "short")
-    scalars = {"factor": 2048, "n": src.size}
-    return Workload("light m_axi kernel", export, src, src * np.int16(2), scalars, 300, types)
+def checked_rate(runner: Runner, case: Case) -> float:
+    """Cycles a second over a whole case: power-up, transfers, protocol checks and comparison."""
+    began = time.perf_counter()
+    outcome = runner.run(case)
+    seconds = time.perf_counter() - began
+    assert outcome.failure is None, outcome.failure
+    return outcome.report().cycles / seconds
 
 
-def with_bittrue(work: Workload) -> tuple[int, list[float]]:
-    """Return cycles, and the wall times of whole calls, as their caller sees them."""
-    arguments = {"src": work.src, "dst": np.zeros_like(work.expected), **work.scalars}
-    seconds: list[float] = []
-    with bittrue.simulate(work.export, timing="ideal", types=work.types) as dut:
-        dut.call(**arguments)
-        while sum(seconds) < SAMPLE_SECONDS:
-            began = time.perf_counter()
-            result = dut.call(**arguments)
-            seconds.append(time.perf_counter() - began)
-            np.testing.assert_array_equal(result["dst"], work.expected)
-    return result.cycles, seconds
+@functools.cache
+def empty_cache() -> tempfile.TemporaryDirectory[str]:
+    """Return a cache with no design in it, only what all designs share."""
+    cache = tempfile.TemporaryDirectory()
+    seconds = timed(lambda: commands.bittrue("sim", "ternary-maxpool", cache=Path(cache.name)))
+    print(
+        f"First run on a machine, with the runtime and the bus models to compile: {seconds:.0f} s"
+    )
+    return cache
 
 
-def with_usual_stack(work: Workload) -> tuple[int, float]:
-    export = read_export(work.export, Options())
-    registers = []
-    for name, value in {"src": SRC, "dst": DST, **work.scalars}.items():
-        way = export.argument(name).way_in
-        registers += [(way.offset + 4 * k, value >> 32 * k) for k in range(-(-way.bits // 32))]
-    ports = [port.name for port in export.having("m_axi")]
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        job = {"ports": ports, "src": SRC, "dst": DST, "registers": registers}
-        (folder / "job.json").write_text(json.dumps(job))
-        work.src.tofile(folder / "src.bin")
-        work.expected.tofile(folder / "expected.bin")
-        runner = get_runner("verilator")
-        runner.build(
-            sources=[Path(export.folder) / name for name in export.sources],
-            includes=[export.folder],
-            hdl_toplevel=export.top,
-            build_args=["-Wno-fatal"],
-            build_dir=folder,
-            timescale=("1ns", "1ps"),
-            log_file=folder / "build.log",
-        )
-        runner.test("usual_stack", export.top, extra_env={"JOB": scratch}, log_file=folder / "log")
-        if not (folder / "figures.json").exists():
-            sys.exit((folder / "log").read_text())
-        figures = json.loads((folder / "figures.json").read_text())
-    return int(figures["cycles"]), figures["seconds"]
+def side_by_side(name: str) -> None:
+    work, cache = WORKLOADS[name], Path(empty_cache().name)
+    bench, arguments = work.bench(), work.arguments(work.size)
+    case, stalled = case_of(bench, arguments), case_of(bench, arguments, RANDOM)
+    limit = Limit(Job(bench, case))
+    cold, warm = (one_call.measure(name, work.short_size, cache) for _ in range(2))
+    short = Job(bench, case_of(bench, work.arguments(work.short_size)))
+    # A shared machine's speed drifts, so the three take turns, on both sides of the slow baseline.
+    rounds = []
+    with Runner(bench, Backend()) as runner:
+        cycles = runner.run(case).report().cycles
+        for index in range(ROUNDS):
+            golden = timed(lambda: bench.model(**arguments))
+            rates = checked_rate(runner, case), limit.rate(), checked_rate(runner, stalled)
+            rounds.append((*rates, rates[0] / rates[1], golden))
+            if index == ROUNDS // 2:
+                usual, build_seconds = usual_stack.run(short)
+    ours, bare, with_stalls, share, golden = map(statistics.median, zip(*rounds, strict=True))
+
+    print(f"{name}: {work.title}, {cycles:,} cycles in {cycles / ours:.3f} s")
+    print(f"  {'':<22}{'cycles/s':>11}{'cold start':>12}{'warm start':>12}{'memory':>10}")
+    for label, rate, cold_seconds, cost in (
+        ("bittrue", ours, cold.startup_seconds, warm),
+        ("cocotb defaults", usual.rate, build_seconds + usual.startup_seconds, usual),
+    ):
+        starts = f"{cold_seconds:>10.1f} s{cost.startup_seconds:>10.1f} s"
+        print(f"  {label:<22}{rate:>11,.0f}{starts}{cost.peak_bytes / 1e6:>7.0f} MB")
+    print(
+        f"  {'bittrue, random timing':<22}{with_stalls:>11,.0f}\n  {'C++ limit':<22}{bare:>11,.0f}"
+    )
+    is_kernel = name != "light"
+    targets.hold(f"{name}, share of the limit", share, "{:.0%}", LEAST_SHARE if is_kernel else None)
+    targets.hold(f"{name}, over cocotb", ours / usual.rate, "{:.0f} times", LEAST_RATIOS.get(name))
+    what = f"{name}, golden model ({golden * 1e3:.1f} ms) over simulation"
+    targets.hold(what, golden * ours / cycles, "{:.1%}", most=MOST_GOLDEN_SHARE)
 
 
-def compare(work: Workload) -> bool:
-    print(f"{work.name}:", flush=True)
-    # A shared machine's speed drifts, so bittrue is sampled on both sides of the long baseline.
-    cycles, before = with_bittrue(work)
-    usual = with_usual_stack(work)
-    ours = cycles, float(np.mean(before + with_bittrue(work)[1]))
-    for label, (cycles, seconds) in (("bittrue", ours), ("cocotb defaults", usual)):
-        print(
-            f"  {label:<16}{cycles:>9,} cycles {seconds:8.3f} s {cycles / seconds:>11,.0f} cycles/s"
-        )
-    # The two memories differ in latency, so the lower of the two ratios counts.
-    ratio = usual[1] / ours[1] * min(1, ours[0] / usual[0])
-    print(f"  {ratio:.0f} times faster (target: {work.target})")
-    return ratio >= work.target
+def against_opencv() -> None:
+    print("FAST golden model, 1920×1080:")
+    cv2.setNumThreads(1)
+    image, detector = frame(1080), cv2.FastFeatureDetector_create(20)
+    for profile in fast.PROFILES:
+        ours = functools.partial(fast.scores, image, 20, profile)
+        pairs = [(timed(ours), timed(lambda: detector.detect(image))) for _ in range(3 * ROUNDS)]
+        seconds, theirs = map(statistics.median, zip(*pairs, strict=True))
+        what = f"{profile} ({seconds * 1e3:.1f} ms) over OpenCV ({theirs * 1e3:.1f} ms)"
+        targets.hold(what, seconds / theirs, "{:.1f} times", most=6)
 
-
-def fuzz_rate(bus_models: str, examples: int) -> float:
-    with tempfile.TemporaryDirectory() as scratch:
-        report = Path(scratch) / "report.json"
-        command = [sys.executable, "-m", "bittrue", "fuzz", "fast", "--json", report]
-        command += ["--examples", str(examples), "--bus-models", bus_models]
-        subprocess.run(command, cwd=scratch, check=True, capture_output=True)
-        rate = json.loads(report.read_text())["examples_per_second"]
-    print(f"  {bus_models:<16}{examples:>9,} examples {rate:8.1f} a second", flush=True)
-    return rate
-
-
-def fuzzing() -> bool:
-    print("Fuzzing FAST:", flush=True)
-    native = fuzz_rate("native", 3000)
-    ratio = native / fuzz_rate("cocotbext", 40)
-    print(f"  {ratio:.0f} times faster (targets: 100 a second, and 5 times)")
-    return native >= 100 and ratio >= 5
-
-
-BENCHMARKS = {
-    "fast": lambda: compare(fast_frame()),
-    "light": lambda: compare(light_kernel()),
-    "fuzz": fuzzing,
-}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=BENCHMARKS)
-    only = parser.parse_args().only
     os.environ["PATH"] += f"{os.pathsep}{verilator().program.parent}"
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    met = [run() for name, run in BENCHMARKS.items() if only in (None, name)]
-    sys.exit(0 if all(met) else "A target was missed.")
+    parts = {name: functools.partial(side_by_side, name) for name in WORKLOADS}
+    targets.main(__doc__, {**parts, "opencv": against_opencv, **commands.PARTS, **scaling.PARTS})
