@@ -52,7 +52,7 @@ def fault_of(export, arguments, **options):
 
 
 def cli(*arguments, cwd, status=0, **environment):
-    """Run `bittrue`, check its exit status, and return all that it printed."""
+    """Run `bittrue`, and return all that it printed. A `status` of None allows either verdict."""
     done = subprocess.run(
         [sys.executable, "-m", "bittrue", *map(str, arguments)],
         cwd=cwd,
@@ -62,7 +62,7 @@ def cli(*arguments, cwd, status=0, **environment):
         errors="replace",
     )
     output = done.stdout + done.stderr
-    assert done.returncode == status, output
+    assert done.returncode in ((0, 1) if status is None else (status,)), output
     assert "Traceback" not in output
     return output
 

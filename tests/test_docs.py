@@ -33,6 +33,27 @@ def test_the_snippets_run(page, tmp_path):
         exec(compile(block, page.name, "exec"), namespace)
 
 
+def transcripts(page):
+    """Those on the shipped examples. The others need files of the reader's."""
+    return [block for block in blocks(page, "text") if re.match(r"\$ bittrue .* examples/", block)]
+
+
+@pytest.mark.parametrize("page", [*filter(transcripts, PAGES)], ids=lambda page: page.name)
+def test_the_transcripts_are_what_the_commands_print(page, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    for block in transcripts(page):
+        for command, shown in re.findall(r"^\$ bittrue (.*)\n((?:[^$].*\n|\n)*)", block, re.M):
+            printed = cli(*shlex.split(command), cwd=tmp_path, status=None)
+            printed = " ".join(printed.replace(f"{tmp_path}/", "").split())
+            for piece in re.split(r"\n|\.\.\.", shown):
+                assert " ".join(piece.split()) in printed
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\(docs/([\w-]+\.md)\)", PAGES[0].read_text()))
+    assert linked == {page.name for page in PAGES[1:]}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
