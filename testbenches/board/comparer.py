@@ -1,6 +1,5 @@
 """`bittrue compare`: a board's outputs through the same diff as a simulation's."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -41,11 +40,29 @@ def compare_outputs(
             raise InputError(
                 f"{outputs} comes from another export than {folder}; run the board again"
             )
-    by_case = itertools.groupby(manifest.calls, lambda call: call.case)
-    reports = [
-        _case(bench, files.load(folder / path), list(calls), saved, out) for path, calls in by_case
-    ]
+    by_case: dict[str, list[HostCall]] = {call.case: [] for call in manifest.calls}
+    by_case |= {path: [] for path in manifest.files if path.endswith(files.SUFFIX)}
+    for call in manifest.calls:
+        by_case[call.case].append(call)
+    reports = []
+    for path, calls in by_case.items():
+        case = files.load(folder / path)
+        _check_all_listed(path, case, calls)
+        if calls:
+            reports.append(_case(bench, case, calls, saved, out))
     return BenchReport(bench.name, tuple(reports))
+
+
+def _check_all_listed(path: str, case: Case, calls: Sequence[HostCall]) -> None:
+    """A runner makes only the manifest's calls, so one that is lost there could never fail."""
+    listed, due = {call.index for call in calls}, set(range(len(case.calls)))
+    if listed - due:
+        raise InputError(f"the manifest is damaged: {path} has no such call")
+    if lost := due - listed:
+        raise InputError(
+            f"the manifest is damaged: it lacks call {min(lost) + 1} of {path}. "
+            "Export the set again, into another folder."
+        )
 
 
 def _case(
@@ -55,8 +72,6 @@ def _case(
     for host_call in calls:
         if failure := _incomplete(host_call, saved):
             break
-        if host_call.index >= len(case.calls):
-            raise InputError(f"the manifest is damaged: {host_call.case} has no such call")
         call = as_call(bench._export, case.calls[host_call.index])
         outputs = plan_of(bench, call).outputs
         actual = {

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -107,6 +108,22 @@ def wrong_set(keys, value):
 def test_a_damaged_manifest_is_refused(keys, value, words):
     with pytest.raises(InputError, match=words):
         compared(wrong_set(keys, value))
+
+
+@pytest.mark.parametrize("keeps_the_case", [False, True])
+def test_a_call_that_the_manifest_has_lost_cannot_pass(keeps_the_case):
+    first, second = json.loads((SET / "manifest.json").read_text())["calls"]
+    folder = wrong_set("calls", [second])
+    if keeps_the_case:
+        # The first case gains a right call, which is the only one of its two that is listed.
+        case, right = files.load(CASE), files.load(SET / second["case"])
+        files.save(replace(case, calls=(*case.calls, *right.calls)), folder / first["case"])
+        document = json.loads((folder / "manifest.json").read_text())
+        document["calls"] = [second | {"case": first["case"], "index": 1}]
+        document["files"] = {}
+        (folder / "manifest.json").write_text(json.dumps(document))
+    with pytest.raises(InputError, match=r"it lacks call 1 of cases/01-saturates\.npz"):
+        compared(folder)
 
 
 def test_the_case_and_not_the_manifest_says_what_is_compared():
