@@ -56,9 +56,10 @@ def compare(
     junit: common.JunitFile = None,
 ) -> None:
     """Compare the outputs that a runner saved on a board with the expected ones."""
-    views = common.Views(json, junit)
+    views, outputs = common.Views(json, junit), outputs or folder / "outputs"
+    common.check_outputs([folder / manifest.NAME, outputs, Path(bench or "")], json, junit)
     with common.progress():
         calls = manifest.load(folder)
         target = loader.for_saved(calls.bench, calls.rtl, bench)
-        report = compare_outputs(target, folder, calls, outputs or folder / "outputs", out)
+        report = compare_outputs(target, folder, calls, outputs, out)
     views.finish(Report((report,)))

@@ -36,6 +36,7 @@ def inspect(
     json: common.JsonFile = None,
 ) -> None:
     """Show what is read from an export."""
+    common.check_outputs([export], json)
     with common.progress():
         found = read_export(export, Options(top=top, clock=clock, reset=reset))
     if json:

@@ -1,5 +1,6 @@
 """`bittrue fifos`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -29,6 +30,7 @@ def fifos(
 ) -> None:
     """Profile a dataflow design's FIFOs, explain a deadlock, and find small depths."""
     views = common.Views(json)
+    common.check_outputs([Path(bench)], json)
     common.check_percent("--slack", slack)
     with common.progress():
         chosen, *others = loader.load_exactly(bench)

@@ -1,6 +1,7 @@
 """`bittrue fuzz`."""
 
 import logging
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -36,6 +37,7 @@ def fuzz(
 ) -> None:
     """Search for a failing case, shrink it, confirm it in a fresh process, and save it."""
     views = common.Views(json, junit, html=html, no_html=no_html, folder=out)
+    common.check_outputs([Path(bench)], json, junit, html)
     backend = Backend(bus_models, simulator)
     check_writable(out / "case")
     limit = examples or (None if seconds else _DEFAULT_EXAMPLES)

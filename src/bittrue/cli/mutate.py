@@ -1,5 +1,6 @@
 """`bittrue mutate`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -39,6 +40,7 @@ def mutate(
 ) -> None:
     """Plant faults in the RTL, and report the share that the regression catches."""
     views = common.Views(json, html=html, no_html=no_html, folder=out)
+    common.check_outputs([Path(bench)], json, html)
     if not 0 <= min_score <= 100:
         raise InputError(f"--min-score is a percentage from 0 to 100, not {min_score:g}")
     with common.progress():

@@ -80,6 +80,7 @@ def sim(
         baseline=baseline,
         bus_models=bus_models,
     )
+    common.check_outputs([Path(name) for name in benches or ()], json, junit, html, coverage_file)
     backend = Backend(bus_models, simulator)
     common.check_waves(waves)
     if coverage_file:
@@ -139,6 +140,7 @@ def replay(
     paths = case_files(path) if path.is_dir() else [path]
     if not paths:
         raise InputError(f"{path} holds no case files (*{files.SUFFIX})")
+    common.check_outputs([*paths, path / manifest.NAME, Path(bench or "")], json, junit, html)
     groups: dict[str, dict[Case, str]] = {}
     for file in paths:
         case = files.load(file)
