@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -92,6 +93,14 @@ def test_replay_runs_the_set_and_refuses_a_damaged_one(exported, tmp_path):
     manifest = folder / "manifest.json"
     manifest.write_text(manifest.read_text().replace('"version": 1', '"version": 99'))
     assert "format version is 99" in cli("replay", folder, cwd=tmp_path, status=2)
+
+
+@pytest.mark.parametrize("stand_in", ["raise ImportError('No module named pynq')", ""])
+def test_the_pynq_runner_does_not_blame_the_device_for_its_set_up(exported, tmp_path, stand_in):
+    (tmp_path / "pynq.py").write_text(stand_in)
+    command = [sys.executable, exported / "run_pynq.py", "design.bit", "--out", tmp_path]
+    done = subprocess.run(command, env={"PYTHONPATH": tmp_path}, capture_output=True, text=True)
+    assert done.returncode == 2 and "pynq" in done.stderr
 
 
 def test_compare_needs_outputs(exported, tmp_path):

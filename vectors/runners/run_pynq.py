@@ -12,11 +12,16 @@ import hashlib
 import json
 import sys
 import time
+import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pynq
+try:
+    import numpy as np
+    import pynq
+except ImportError as missing:
+    print(f"error: {missing}. Run this on the board, with: sudo -E python3", file=sys.stderr)
+    sys.exit(2)
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -218,7 +223,9 @@ def main() -> int:
         return 0 if play(parser.parse_args()) else 1
     except (SetupError, OSError, ValueError, RuntimeError) as error:
         print(f"error: {error}", file=sys.stderr)
-        return 2
+    except Exception:  # Python's own status would be 1, which says that the device is wrong.
+        traceback.print_exc()
+    return 2
 
 
 if __name__ == "__main__":
