@@ -190,7 +190,7 @@ class _Planner:
         element = _declared_type(argument, data) or element_of(np.asarray(data).dtype)
         rows = self._encode(argument, element, data, element.storage_bytes)
         ports = [p for p in self._export.having("m_axi") if argument.memory_port in (None, p.name)]
-        widths = [pin.bits for p in ports for role, pin in p.pins.items() if role.endswith("ADDR")]
+        widths = [bits for port in ports for bits in port.address_widths]
         buffer = Buffer(
             name=argument.name,
             content=rows.ravel(),
@@ -288,11 +288,8 @@ def _blank(like: Data) -> Data:
 
 
 def _is_pointer(export: Export, argument: Argument, data: Data) -> bool:
-    if export.knows_pointers or argument.memory_port:
-        return argument.memory_port is not None
-    way = argument.way_in
-    holds_address = way is not None and way.kind in ("register", "pin") and way.bits >= 16
-    return holds_address and data.ndim > 0 and bool(export.having("m_axi"))
+    known = export.is_pointer(argument)
+    return data.ndim > 0 if known is None else known
 
 
 def _declared_type(argument: Argument, data: Data | None, packs: bool = True) -> Element | None:

@@ -24,7 +24,6 @@ class _Line:
     value: str | None
     remark: str
     is_output: bool
-    is_size: bool = False
 
 
 def starter_bench(export: Export, path: Path, bench_file: Path, options: Options) -> str:
@@ -49,12 +48,9 @@ def _python_name(argument: Argument) -> str:
 
 
 def _may_point(export: Export, argument: Argument) -> bool:
-    if export.knows_pointers or argument.memory_port:
-        return argument.memory_port is not None
-    ports = export.having("m_axi")
-    widths = {
-        pin.bits for port in ports for role, pin in port.pins.items() if role.endswith("ADDR")
-    }
+    if (known := export.is_pointer(argument)) is not None:
+        return known
+    widths = {bits for port in export.having("m_axi") for bits in port.address_widths}
     named_as_size = _SIZE_NAME.fullmatch(argument.name)
     return argument.way_in is not None and argument.way_in.bits in widths and not named_as_size
 
@@ -76,7 +72,7 @@ def _line(export: Export, argument: Argument, sizes: list[str]) -> _Line:
     if argument.way_in is None:
         return _Line(name, None, remark, is_output=True)
     if name in sizes:
-        return _Line(name, name, remark, is_output=False, is_size=True)
+        return _Line(name, name, remark, is_output=False)
     length = sizes[0] if len(sizes) == 1 and sizes[0].lower() != "dim" else None
     shape, is_output = "", argument.way_out is not None
     if points:

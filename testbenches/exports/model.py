@@ -50,6 +50,11 @@ class Interface:
         roles = ("TDATA", "RDATA", "WDATA", "q0", "d0", "q1", "d1")
         return next(self.pins[role] for role in roles if role in self.pins)
 
+    @property
+    def address_widths(self) -> list[int]:
+        """Of an AXI port's address channels, in bits."""
+        return [pin.bits for role, pin in self.pins.items() if role.endswith("ADDR")]
+
 
 @dataclass(frozen=True)
 class Binding:
@@ -119,6 +124,14 @@ class Export:
     def holds(self, stream: str) -> bool:
         """Whether an input is one value that stays valid for a whole call: ap_vld under control."""
         return self.interfaces[stream].protocol == "ap_vld" and self.control != "ap_ctrl_none"
+
+    def is_pointer(self, argument: Argument) -> bool | None:
+        """None if the export does not tell, and the argument could hold an address."""
+        if self.knows_pointers or argument.memory_port:
+            return argument.memory_port is not None
+        way = argument.way_in
+        holds_address = way is not None and way.kind in ("register", "pin") and way.bits >= 16
+        return None if holds_address and self.having("m_axi") else False
 
     def argument(self, name: str) -> Argument:
         found = [argument for argument in self.arguments if argument.name == name]

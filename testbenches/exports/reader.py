@@ -45,7 +45,7 @@ def _read(files: Files, options: Options) -> Export:
     if not ports.clocks and any(re.search(r"\bposedge\b", text) for text in texts):
         raise InputError(f"the clock of {design.top} was not found; name it with clock=")
     bundles = {
-        name: max(port.pins["AWADDR"].bits, port.pins["ARADDR"].bits)
+        name: max(port.address_widths)
         for name, port in ports.interfaces.items()
         if port.protocol == "s_axilite"
     }

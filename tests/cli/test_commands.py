@@ -144,6 +144,18 @@ def test_init_draws_every_input_of_every_kind(tmp_path, export):
     assert [set(call) for call in draw_calls(bench, 3, 0)] == [inputs] * 3
 
 
+def test_init_does_not_take_a_stream_as_wide_as_an_address_for_a_pointer(tmp_path):
+    (tmp_path / "rtl").mkdir()
+    (tmp_path / "rtl" / "top.v").write_text(
+        """module top(input ap_clk, ap_rst, ap_start, output ap_done, input [31:0] src,
+        input [31:0] taps_TDATA, input taps_TVALID, output taps_TREADY,
+        output [31:0] m_axi_g_ARADDR, output m_axi_g_ARVALID, m_axi_g_RREADY,
+        input [31:0] m_axi_g_RDATA, input m_axi_g_ARREADY, m_axi_g_RVALID); endmodule"""
+    )
+    cli("init", "rtl", cwd=tmp_path)
+    assert re.findall(r'"(\w+)": \.\.\.', (tmp_path / "top_bench.py").read_text()) == ["src"]
+
+
 def test_an_ascii_locale_copes_with_other_text(tmp_path):
     export = edited(tmp_path, REGISTERS, ("// Two AXI-Lite", "// Zoë's two AXI-Lite"))
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
