@@ -1,6 +1,5 @@
 """What the stored formats share: a version, and a checksummed zip that `numpy.load` opens."""
 
-import hashlib
 import io
 import json
 import math
@@ -15,7 +14,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from bittrue._reading import MALFORMED, cause, parse_json, typed
+from bittrue._files import sha256
+from bittrue._reading import MALFORMED, cause, check_version, parse_json
 from bittrue.errors import InputError
 
 try:
@@ -97,17 +97,9 @@ def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
         return file.read(archive.getinfo(name).file_size + 1)
 
 
-def check_version(found: Any, newest: int) -> None:
-    if typed(int, found, "version") > newest:
-        raise InputError(
-            f"its format version is {found}, and this bittrue reads up to {newest}. "
-            "Install a newer bittrue."
-        )
-
-
 def _checksum(members: Mapping[str, bytes]) -> bytes:
     """Return the members' hashes as `sha256sum` prints them."""
-    lines = (f"{hashlib.sha256(members[name]).hexdigest()}  {name}\n" for name in sorted(members))
+    lines = (f"{sha256(members[name])}  {name}\n" for name in sorted(members))
     return "".join(lines).encode()
 
 

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from bittrue._files import sha256
-from bittrue._reading import MALFORMED, cause, parse_json, read_bytes, typed
+from bittrue._reading import MALFORMED, cause, check_version, parse_json, read_bytes, typed
 from bittrue.errors import InputError
-from bittrue.vectors.container import check_version
 
 NAME = "manifest.json"
 FORMAT = "bittrue-vectors"

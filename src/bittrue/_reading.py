@@ -103,6 +103,14 @@ def _record(kind: Any, data: dict[str, Any]) -> Any:
     return kind(**{key: typed(hints[key], item, key) for key, item in data.items()})
 
 
+def check_version(found: Any, newest: int) -> None:
+    if typed(int, found, "version") > newest:
+        raise InputError(
+            f"its format version is {found}, and this bittrue reads up to {newest}. "
+            "Install a newer bittrue."
+        )
+
+
 def cause(error: BaseException) -> str:
     """Return what an error from reading says, in words that can follow a colon."""
     if isinstance(error, KeyError):

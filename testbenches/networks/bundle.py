@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from bittrue._files import sha256, write_folder
-from bittrue._reading import MALFORMED, cause, parse_json, read_bytes, typed
+from bittrue._reading import MALFORMED, cause, check_version, parse_json, read_bytes, typed
 from bittrue._templating import render
 from bittrue.errors import InputError, ToolError
 from bittrue.hls import ternary as hls
@@ -22,7 +22,6 @@ from bittrue.testbenches.board.exporter import DESIGN_DMA_LENGTH_BITS, select_ca
 from bittrue.testbenches.fifos.sizing import study
 from bittrue.testbenches.regression import Settings
 from bittrue.vectors.board import with_manifest
-from bittrue.vectors.container import check_version
 from bittrue.vectors.manifest import check_inside
 
 SYSTEM = "system.json"

@@ -87,7 +87,7 @@ def test_a_malformed_graph_names_the_node(tmp_path, lines, message):
     [
         (b"", "starts with the line 'bittrue-flow 1'"),
         (b"\x89PNG\0\xff", "starts with the line"),
-        (b"bittrue-flow 2", "version 2"),
+        (b"bittrue-flow 2", "version is 2, .* Install a newer bittrue"),
         (b"bittrue-flow 1", "no output"),
         (bytes(1 << 21), "is too large"),
     ],

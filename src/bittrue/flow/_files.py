@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from bittrue._files import write_atomically
-from bittrue._reading import read_bytes, to_text
+from bittrue._reading import check_version, read_bytes, to_text
 from bittrue._templating import render
 from bittrue.errors import InputError
 from bittrue.flow._graph import MAX_NODES, Graph
@@ -14,7 +14,7 @@ from bittrue.flow._nodes import Node, parse_number
 VERSION = 1
 MAX_BYTES = 1 << 20
 
-_HEADER = re.compile(r"bittrue-flow\s+([0-9]{1,9})")
+_HEADER = re.compile(r"bittrue-flow\s+0*([1-9][0-9]{0,8})")
 # Brackets hold their spaces and commas. Any other character is in some word, so none is skipped.
 _WORD = re.compile(r"[^\s,\[]+(?:\s?\[[^\[\]]*\])?|\[")
 
@@ -40,8 +40,7 @@ def _parse(text: str) -> Graph:
     header = _HEADER.fullmatch(lines[0][1]) if lines else None
     if not header:
         raise InputError(f"a flow graph starts with the line 'bittrue-flow {VERSION}'")
-    if int(header[1]) != VERSION:
-        raise InputError(f"its format is version {header[1]}, and this bittrue reads {VERSION}")
+    check_version(int(header[1]), VERSION)
     nodes = []
     # One node too many is enough for the graph to refuse.
     for number, line in lines[1 : MAX_NODES + 2]:
