@@ -8,7 +8,7 @@ from bittrue.errors import InputError
 from bittrue.testbenches.bench import Bench
 from bittrue.testbenches.compare import compare
 from bittrue.testbenches.elements import Bytes, Data, Element
-from bittrue.testbenches.exports.model import Binding
+from bittrue.testbenches.exports.model import Binding, Export
 from bittrue.testbenches.plan import Output, Plan, call_random, make_plan
 from bittrue.testbenches.runner import file_stem
 from bittrue.vectors.board import memory_files
@@ -40,45 +40,21 @@ class Vectors:
 
 
 def host_call(
-    bench: Bench, call: Call, vectors: Vectors, name: str, case: str, index: int
+    export: Export, call: Call, plan: Plan, vectors: Vectors, name: str, case: str, index: int
 ) -> HostCall:
-    export, plan = bench._export, plan_of(bench, call)
+    def input_item(port: str, kind: Kind, content: Bytes, word_bytes: int) -> Item:
+        path = vectors.add(file_stem(name, port), content, word_bytes)
+        return Item(port, kind, content.size, word_bytes, "ff" * word_bytes, path, None, None, port)
+
     items = []
     for stream, beats in plan.streams.items():
-        payload = beats.data[beats.keep]
         word_bytes = beats.data.shape[1] if beats.keep.all() else 1
-        path = vectors.add(file_stem(name, stream), payload, word_bytes)
-        items.append(
-            Item(
-                stream,
-                "send",
-                payload.size,
-                word_bytes,
-                "ff" * word_bytes,
-                path,
-                None,
-                None,
-                stream,
-            )
-        )
+        items.append(input_item(stream, "send", beats.data[beats.keep], word_bytes))
     pointers = [export.argument(buffer.name).way_in for buffer in plan.buffers]
     for pin in (pin for pin in export.pins if pin.name in plan.pins):
         if not any(way and way.where == pin.name for way in pointers):
             value = np.frombuffer(plan.pins[pin.name].to_bytes(pin.bytes, "little"), np.uint8)
-            path = vectors.add(file_stem(name, pin.name), value, pin.bytes)
-            items.append(
-                Item(
-                    pin.name,
-                    "pin",
-                    pin.bytes,
-                    pin.bytes,
-                    "ff" * pin.bytes,
-                    path,
-                    None,
-                    None,
-                    pin.name,
-                )
-            )
+            items.append(input_item(pin.name, "pin", value, pin.bytes))
     for argument, output in plan.outputs.items():
         stem = file_stem(name, argument)
         if item := _output_item(output, call, vectors, stem):

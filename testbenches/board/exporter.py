@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +10,10 @@ from bittrue._templating import render
 from bittrue.errors import InputError
 from bittrue.testbenches.bench import Bench
 from bittrue.testbenches.board.calls import Vectors, host_call, plan_of
+from bittrue.testbenches.elements import Data
+from bittrue.testbenches.exports.copies import files_of
 from bittrue.testbenches.exports.model import STREAMS, Export
+from bittrue.testbenches.plan import Plan
 from bittrue.testbenches.regression import case_seed, corpus, draw_calls
 from bittrue.testbenches.runner import file_stem
 from bittrue.vectors import board, files
@@ -55,19 +57,16 @@ def vector_set(
     bench: Bench, cases: Sequence[Case], dma_length_bits: int, with_design: bool
 ) -> tuple[Manifest, dict[str, bytes]]:
     export, vectors = bench._export, Vectors()
-    contents, calls = {}, []
+    contents, calls, has_rows = {}, [], False
     for number, case in enumerate(cases, 1):
         stem = file_stem(f"{number:02}", case.name[:60])
         path = f"cases/{stem}{files.SUFFIX}"
         contents[path] = files.to_bytes(case)
         for index, call in enumerate(case.calls):
-            calls.append(host_call(bench, call, vectors, f"{stem}-{index + 1}", path, index))
-    if not any(
-        data is not None and data.size
-        for c in cases
-        for call in c.calls
-        for data in (call.expected or {}).values()
-    ):
+            plan = plan_of(bench, call)
+            calls.append(host_call(export, call, plan, vectors, f"{stem}-{index + 1}", path, index))
+            has_rows |= _is_framed_by_rows(plan)
+    if not any(data.size for data in _expected(cases)):
         raise InputError(f"{bench.name} gave no expected value to export, so nothing could fail")
     bundles = [port.name for port in export.having("s_axilite")]
     manifest = Manifest(
@@ -81,7 +80,7 @@ def vector_set(
         calls=calls,
         identity=digest(contents.values()),
     )
-    obstacles = list(dict.fromkeys(_obstacles(bench, cases, calls)))
+    obstacles = list(dict.fromkeys(_obstacles(bench, calls, has_rows)))
     notes = [f"there are no runners, since {obstacle}" for obstacle in obstacles]
     notes += _dma_warnings(export, calls, dma_length_bits)
     notes += _caveats(bench, cases)
@@ -99,7 +98,18 @@ def vector_set(
     return manifest, contents
 
 
-def _obstacles(bench: Bench, cases: Sequence[Case], calls: Sequence[HostCall]) -> Iterator[str]:
+def _expected(cases: Sequence[Case]) -> Iterator[Data]:
+    outputs = (call.expected or {} for case in cases for call in case.calls)
+    return (data for values in outputs for data in values.values() if data is not None)
+
+
+def _is_framed_by_rows(plan: Plan) -> bool:
+    frames = [output.frame for output in plan.outputs.values() if output.frame]
+    inputs = any(beats.user.any() or beats.last[:-1].any() for beats in plan.streams.values())
+    return inputs or any(frame.framing == "video" or frame.rows > 1 for frame in frames)
+
+
+def _obstacles(bench: Bench, calls: Sequence[HostCall], has_rows: bool) -> Iterator[str]:
     """Yield what a processor cannot do through registers, memory and AXI DMA."""
     export = bench._export
     pins = [port.name for port in export.interfaces.values() if not port.is_axi]
@@ -110,12 +120,8 @@ def _obstacles(bench: Bench, cases: Sequence[Case], calls: Sequence[HostCall]) -
         return
     if bench._options.warmup or bench._options.flush:
         yield "the device needs a warm-up or a flush"
-    for call in (call for case in cases for call in case.calls):
-        plan = plan_of(bench, call)
-        frames = [output.frame for output in plan.outputs.values() if output.frame]
-        framed = any(beats.user.any() or beats.last[:-1].any() for beats in plan.streams.values())
-        if framed or any(frame.framing == "video" or frame.rows > 1 for frame in frames):
-            yield "framing by rows needs a video DMA"
+    if has_rows:
+        yield "framing by rows needs a video DMA"
     for host in calls:
         served = {item.port for item in host.items}
         for port in export.having(*STREAMS):
@@ -144,21 +150,14 @@ def _dma_warnings(export: Export, calls: Sequence[HostCall], length_bits: int) -
 def _caveats(bench: Bench, cases: Sequence[Case]) -> Iterator[str]:
     if bench._has_state:
         yield "the model keeps state from power-up, so configure the FPGA anew before each run"
-    outputs = (
-        data for case in cases for call in case.calls for data in (call.expected or {}).values()
-    )
-    if any(
-        isinstance(d, np.ndarray) and d.dtype.kind == "f" and np.isnan(d).any() for d in outputs
-    ):
+    arrays = (data for data in _expected(cases) if isinstance(data, np.ndarray))
+    if any(array.dtype.kind == "f" and np.isnan(array).any() for array in arrays):
         yield "the runners compare a NaN bit for bit; `bittrue compare` takes any NaN for another"
 
 
 def _design(export: Export) -> dict[str, bytes]:
     """Return the RTL and ROM files, and a Vivado script that puts them on a board."""
-    sources = (
-        path for path in sorted(Path(export.folder).iterdir()) if not path.name.startswith(".")
-    )
-    contents = {f"rtl/{path.name}": path.read_bytes() for path in sources}
+    contents = {f"rtl/{name}": content for name, content in files_of(export).items()}
     bundles, memories = (
         [port.name for port in export.having(kind)] for kind in ("s_axilite", "m_axi")
     )

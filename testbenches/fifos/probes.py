@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from bittrue._cache import cached
 from bittrue._templating import render
+from bittrue.testbenches.exports.copies import files_of, with_files
 from bittrue.testbenches.exports.model import Export
 from bittrue.testbenches.fifos.find import Fifo
 
@@ -39,8 +38,7 @@ def probed(export: Export, depths: Depths, elastic: bool = False) -> Export:
     """Each FIFO gets its depth as a parameter. Or, if `elastic`, it is replaced by a model that
     takes its depth from DEPTHS_FILE, so that one build serves a whole search.
     """
-    paths = (path for path in Path(export.folder).iterdir() if not path.name.startswith("."))
-    contents = {path.name: path.read_bytes() for path in sorted(paths)}
+    contents = files_of(export)
     for index, fifo in sorted(enumerate(depths), key=lambda pair: -pair[1].span[0]):
         text, (start, end) = contents[fifo.file], fifo.span
         # Line numbers in messages stay those of the user's file.
@@ -53,13 +51,7 @@ def probed(export: Export, depths: Depths, elastic: bool = False) -> Export:
         depths_file=DEPTHS_FILE,
         usage_file=USAGE_FILE,
     ).encode()
-
-    def fill(folder: Path) -> None:
-        for name, content in contents.items():
-            (folder / name).write_bytes(content)
-
-    folder = cached("exports", (part for item in contents.items() for part in item), fill)
-    return replace(export, folder=str(folder), sources=(*export.sources, _PROBES))
+    return with_files(export, contents, _PROBES)
 
 
 def depths_text(depths: Depths) -> str:

@@ -3,11 +3,11 @@
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from bittrue._cache import cached
 from bittrue._templating import render
+from bittrue.testbenches.exports.copies import files_of, with_files
 from bittrue.testbenches.exports.model import Export
 from bittrue.testbenches.mutation.sites import SWAPS, Site, find_sites
 
@@ -69,8 +69,7 @@ def draw_faults(export: Export, count: int, seed: int) -> list[Fault]:
 
 def planted(export: Export, faults: Sequence[Fault], for_proof: bool = False) -> Export:
     """Return the export with every fault in it. `for_proof` leaves the switches as black boxes."""
-    paths = (path for path in Path(export.folder).iterdir() if not path.name.startswith("."))
-    contents = {path.name: path.read_bytes() for path in sorted(paths)}
+    contents = files_of(export)
     insertions: dict[str, list[tuple[int, str]]] = defaultdict(list)
     # Where two faults begin or end at one place, the outer must enclose the inner.
     for fault in sorted(faults, key=_inner_first):
@@ -90,13 +89,7 @@ def planted(export: Export, faults: Sequence[Fault], for_proof: bool = False) ->
     contents[_SWITCH_FILE] = render(
         "testbenches/fault_switch.sv.j2", choice_file=CHOICE_FILE, for_proof=for_proof
     ).encode()
-
-    def fill(folder: Path) -> None:
-        for name, content in contents.items():
-            (folder / name).write_bytes(content)
-
-    folder = cached("exports", (part for item in contents.items() for part in item), fill)
-    return replace(export, folder=str(folder), sources=(*export.sources, _SWITCH_FILE))
+    return with_files(export, contents, _SWITCH_FILE)
 
 
 def _inner_first(fault: Fault) -> tuple[int, bool]:
