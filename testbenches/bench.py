@@ -27,6 +27,7 @@ Model = Callable[..., Any]
 #: From the arguments, the expected outputs and the actual ones: more words, and an RGB picture.
 Explain = Callable[[Values, Values, Values], tuple[str, NDArray[np.uint8] | None]]
 Directed = Values | Sequence[Values]
+_Cases = Mapping[str, Directed] | Sequence[Directed]
 
 
 class Bench:
@@ -35,7 +36,8 @@ class Bench:
     `model(**arguments)` returns a dict of expected outputs. For a device that keeps state between
     calls, `model` is a class: each power-up gets a new instance, which is called in the same way.
     `strategy` draws a dict of arguments. `cases` are directed: each is a dict of arguments, or a
-    list of them to be called in turn. A relative `export` is relative to the calling file.
+    list of them to be called in turn. A function that returns them is called only if they are run.
+    A relative `export` is relative to the calling file.
     `plan` and `waivers` say what is to be covered; see docs/coverage.md.
     """
 
@@ -44,7 +46,7 @@ class Bench:
         export: str | os.PathLike[str],
         model: Model,
         strategy: SearchStrategy[Values] | None = None,
-        cases: Mapping[str, Directed] | Sequence[Directed] = (),
+        cases: _Cases | Callable[[], _Cases] = (),
         *,
         name: str | None = None,
         explain: Explain | None = None,
@@ -68,7 +70,7 @@ class Bench:
         self.export = home / Path(export).expanduser()
         self.model, self.strategy = model, strategy
         self.name = name or (Path(caller).stem if caller else self.export.stem)
-        self._directed = _named_sequences(cases)
+        self._cases = cases if callable(cases) else _named_sequences(cases)
         self._explain = explain
         self._plan, self._waivers = checked_plan(plan), checked_waivers(waivers or {})
         self._options = Options.of(options)
@@ -86,6 +88,15 @@ class Bench:
 
         __tracebackhide__ = True
         check(self, seed, examples, **how)
+
+    @cached_property
+    def _directed(self) -> dict[str, Sequence[Values]]:
+        if not callable(self._cases):
+            return self._cases
+        try:
+            return _named_sequences(self._cases())
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{self.name}: its cases failed: {describe_error(error)}") from error
 
     @cached_property
     def _export(self) -> Export:

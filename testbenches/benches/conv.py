@@ -240,7 +240,7 @@ def bench(lanes: int = DEFAULT_LANES, folder: Path | None = None) -> Bench:
         folder or export(lanes),
         model,
         calls(lanes),
-        directed(lanes),
+        lambda: directed(lanes),
         name=name_of(lanes),
         plan=PLAN,
         waivers=WAIVERS,

@@ -170,7 +170,7 @@ def directed() -> dict[str, Directed]:
 def bench(folder: Path | None = None) -> Bench:
     """`folder` replaces the export."""
     return Bench(
-        folder or export(), model, calls(), directed(), name="pointwise", plan=PLAN, waivers=WAIVERS
+        folder or export(), model, calls(), directed, name="pointwise", plan=PLAN, waivers=WAIVERS
     )
 
 

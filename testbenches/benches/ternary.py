@@ -101,29 +101,32 @@ def _bench(network: Network, folder: Path, loadable: Design | None = None, **opt
             images = pictures.shapes(network, draw(_SEEDS), draw(_FRAMES))
         return full_call(images, *(draw(weights.CHOICES) if loadable else ("", "", 0)))
 
-    noise = np.random.default_rng(0).integers(-128, 128, (7, *shape), np.int8)
-    extremes = np.stack([np.full(shape, -128), np.full(shape, 127), np.zeros(shape)])
-    extremes = np.concatenate([extremes, np.where(noise[:1] < 0, -128, 127)]).astype(np.int8)
-    cases: dict[str, Directed] = {
-        "back-to-back": full_call(noise, "random", "fitted", 0),
-        "one-by-one": [full_call(noise[k : k + 1], "random", "fitted", k) for k in range(3)],
-        "extremes": full_call(extremes, "random", "fitted", 1),
-    }
-    if loadable:
-        for pattern in weights.PATTERNS:
-            cases[f"weights-{pattern}"] = [
-                full_call(images, pattern, style, 2)
-                for style in weights.STYLES
-                for images in (extremes, noise[:2])
-            ]
-    else:
-        images = pictures.exciting(network)
-        cases["shapes"] = [call(part) for part in np.array_split(images, -(-len(images) // 16))]
+    def directed() -> dict[str, Directed]:
+        noise = np.random.default_rng(0).integers(-128, 128, (7, *shape), np.int8)
+        extremes = np.stack([np.full(shape, -128), np.full(shape, 127), np.zeros(shape)])
+        extremes = np.concatenate([extremes, np.where(noise[:1] < 0, -128, 127)]).astype(np.int8)
+        cases: dict[str, Directed] = {
+            "back-to-back": full_call(noise, "random", "fitted", 0),
+            "one-by-one": [full_call(noise[k : k + 1], "random", "fitted", k) for k in range(3)],
+            "extremes": full_call(extremes, "random", "fitted", 1),
+        }
+        if loadable:
+            for pattern in weights.PATTERNS:
+                cases[f"weights-{pattern}"] = [
+                    full_call(images, pattern, style, 2)
+                    for style in weights.STYLES
+                    for images in (extremes, noise[:2])
+                ]
+        else:
+            images = pictures.exciting(network)
+            cases["shapes"] = [call(part) for part in np.array_split(images, -(-len(images) // 16))]
+        return cases
+
     return Bench(
         folder,
         model,
         calls(),
-        cases,
+        directed,
         **{"plan": plan(bool(loadable)), "waivers": WAIVERS, **options},
     )
 

@@ -192,3 +192,9 @@ def test_a_type_guessed_from_the_model_is_named_in_a_mismatch(tmp_path):
 def test_one_call_given_as_the_cases_is_explained():
     with pytest.raises(bittrue.InputError, match=r"A single call is written cases=\[\{"):
         bittrue.Bench(GAIN, scale, cases=gain_call())
+
+
+def test_cases_that_a_function_gives_are_made_only_when_they_are_run():
+    bench = bittrue.Bench(GAIN, dict, cases=lambda: 1 / 0)
+    with pytest.raises(bittrue.InputError, match="its cases failed: ZeroDivisionError"):
+        bench.check()
