@@ -3,8 +3,10 @@
 HostSequence -> CallDriver -> OutputMonitor -> Scoreboard -> the parent process
 """
 
+import functools
 import gc
 import os
+import signal
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +22,10 @@ from bittrue.testbenches.sim.caller import Caller
 from bittrue.testbenches.sim.engine import Engine
 from bittrue.testbenches.sim.native_engine import NativeEngine
 from bittrue.testbenches.sim.pin_engine import pin_engine_class
+
+# Icarus turns these into a `$finish`, for which the device would be blamed. So they wait until it
+# has set its handlers, which is by the end of the first reset, and then get their usual effect.
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Request(pyuvm.uvm_sequence_item):
@@ -91,6 +97,7 @@ class CallDriver(pyuvm.uvm_driver):
             self._engine = self._new_engine(power)
             self._caller = Caller(self._engine, self._setup.options)
             await self._caller.power_up()
+            _release_signals()
 
     def _new_engine(self, power_up: messages.PowerUp) -> Engine:
         setup, channel = self._setup, self.cdb_get("channel")
@@ -171,7 +178,15 @@ class HostTest(pyuvm.uvm_test):
         self.drop_objection()
 
 
+@functools.cache
+def _release_signals() -> None:
+    for number in _ENDING_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING_SIGNALS)
+
+
 @cocotb.test()
 async def serve(dut: Any) -> None:
+    signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING_SIGNALS)
     gc.freeze()  # Otherwise every collection walks all that was imported.
     await pyuvm.uvm_root().run_test(HostTest)

@@ -89,8 +89,7 @@ def _failure(name: str, status: int, said: str) -> str:
 
 def _damage(prefix: Path) -> str:
     """If a tool that failed was installed here and has lost files, have it installed again."""
-    is_ours = prefix.parent == cache_root() / TOOLS and (prefix / MARKER).exists()
-    if not is_ours or is_whole(prefix):
+    if prefix.parent != cache_root() / TOOLS or is_whole(prefix):
         return ""
     with contextlib.suppress(OSError):
         (prefix / MARKER).unlink()
@@ -198,34 +197,13 @@ def installed(packages: Sequence[str]) -> Path | None:
 
 def _install(packages: Sequence[str], what: str, verify: bool = True) -> Path:
     def fill(prefix: Path) -> None:
-        import asyncio
-
         if not may_install():
             raise ToolError(f"{what} is not on PATH, and BITTRUE_NO_INSTALL forbids installing it")
         _log.warning("%s is not on PATH. Installing it from conda-forge into %s", what, prefix)
+        command = [sys.executable, "-P", str(Path(__file__).with_name("installer.py")), str(prefix)]
         try:
-            asyncio.run(_solve_and_install(packages, prefix))
-        except Exception as error:  # The solver's and installer's errors share no base class.
+            run_tool([*command, *packages], None, Path(sys.executable).parent, "the installer")
+        except ToolError as error:
             raise ToolError(f"cannot install {what}: {error}\nPut it on PATH instead.") from None
 
     return cached(TOOLS, packages, fill, verify)
-
-
-async def _solve_and_install(packages: Sequence[str], prefix: Path) -> None:
-    import rattler
-
-    machine = os.uname().machine
-    specs = [package.format(arch="64" if machine == "x86_64" else machine) for package in packages]
-    downloads = prefix / "downloads"
-    records = await rattler.solve(
-        ["conda-forge"],
-        specs,
-        gateway=rattler.Gateway(cache_dir=downloads),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
-    await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)
-    shutil.rmtree(downloads)
-    # The compiler's specs name its library folder without quoting it.
-    plain = os.fsencode(prefix)
-    for path in prefix.glob("lib/gcc/*/*/specs"):
-        path.write_bytes(path.read_bytes().replace(plain, re.sub(rb"([ %|])", rb"\\\1", plain)))

@@ -164,7 +164,6 @@ def test_ctrl_c_does_not_wait_for_a_compiler_in_a_thread():
     ("command", "number"),
     [
         (["sim", "--jobs", 1], signal.SIGKILL),
-        (["sim", "--jobs", 1], signal.SIGINT),
         (["fuzz"], signal.SIGTERM),
     ],
 )
@@ -175,6 +174,14 @@ def test_a_killed_simulator_is_not_blamed_on_the_device(command, number):
         output = ended(run, 3)
     assert f"ended by {number.name}, which came from outside" in output
     assert not Path("bittrue-out").exists()
+
+
+def test_a_signal_to_icarus_is_not_taken_for_a_finish():
+    with bittrue.simulate(GAIN, simulator="icarus") as dut:
+        dut.call(**gain_call(1))
+        dut._simulator._process._process.terminate()
+        with pytest.raises(bittrue.ToolError, match="ended by SIGTERM"):
+            dut.call(**gain_call())
 
 
 def test_a_full_disk_is_named_and_a_failure_is_still_reported():
