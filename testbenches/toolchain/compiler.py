@@ -8,10 +8,10 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bittrue._cache import cached
+from bittrue.testbenches.toolchain.children import Pool
 from bittrue.testbenches.toolchain.tools import verilator
 
 VERILATOR_FLAGS = (
@@ -80,7 +80,7 @@ def verilate(
     units = _units(work, [*listed("CLASSES_FAST|SUPPORT_FAST"), "main"], "-O2")
     units += _units(work, listed("CLASSES_SLOW|SUPPORT_SLOW"), "-O0")
     defines = (f"-DVM_TRACE={int(waves)}", f"-DVM_TRACE_FST={int(waves)}")
-    with ThreadPoolExecutor(jobs()) as pool:
+    with Pool(jobs()) as pool:
         runtime = [pool.submit(_runtime_object, name) for name in listed("GLOBAL_FAST|GLOBAL_SLOW")]
         compiled = [pool.submit(_compile, unit, [level, *defines]) for unit, level in units]
         for future in compiled:
