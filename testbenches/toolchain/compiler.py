@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bittrue._cache import cached
+from bittrue.errors import ToolError
 from bittrue.testbenches.toolchain.children import Pool
 from bittrue.testbenches.toolchain.tools import verilator
 
@@ -79,10 +80,10 @@ def verilate(
     (work / "main.cpp").write_text(main)
     units = _units(work, [*listed("CLASSES_FAST|SUPPORT_FAST"), "main"], "-O2")
     units += _units(work, listed("CLASSES_SLOW|SUPPORT_SLOW"), "-O0")
-    defines = (f"-DVM_TRACE={int(waves)}", f"-DVM_TRACE_FST={int(waves)}")
+    options = (f"-DVM_TRACE={int(waves)}", f"-DVM_TRACE_FST={int(waves)}", *_branch_flags(work))
     with Pool(jobs()) as pool:
         runtime = [pool.submit(_runtime_object, name) for name in listed("GLOBAL_FAST|GLOBAL_SLOW")]
-        compiled = [pool.submit(_compile, unit, [level, *defines]) for unit, level in units]
+        compiled = [pool.submit(_compile, unit, [level, *options]) for unit, level in units]
         for future in compiled:
             future.result()
         objects = [unit.with_suffix(".o") for unit, _ in units] + [f.result() for f in runtime]
@@ -92,6 +93,19 @@ def verilate(
 
 def discard_work(folder: Path) -> None:
     shutil.rmtree(folder / "work")
+
+
+def _branch_flags(work: Path) -> list[str]:
+    """A multiplexer's select is data, so a branch on it is often mispredicted.
+
+    This has GCC use conditional moves instead. Other compilers and processors lack the flag.
+    """
+    flags = ["-mbranch-cost=5"]
+    try:
+        cxx([*flags, "-fsyntax-only", "-x", "c++", os.devnull], work)
+    except ToolError:
+        return []
+    return flags
 
 
 def _units(work: Path, stems: Sequence[str], level: str) -> list[tuple[Path, str]]:
