@@ -1,88 +1,35 @@
-"""Hypothesis over whole cases: calls, bus timing, placement, initial state and resets."""
+"""Has Hypothesis search for a failing case and shrink it, then confirms and saves it."""
 
 import contextlib
 import logging
 import math
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import hypothesis
-from hypothesis import strategies as st
 
 from bittrue._cache import digest
 from bittrue.errors import InputError, ToolError
 from bittrue.testbenches.bench import Bench, describe_error
 from bittrue.testbenches.coverage.summary import summarise
 from bittrue.testbenches.coverage.tally import Tally
-from bittrue.testbenches.elements import as_data
 from bittrue.testbenches.process import on_one_core
 from bittrue.testbenches.regression import case_seed, hypothesis_settings, seed_alone
 from bittrue.testbenches.report import BenchReport, CaseReport, Failure, merged
 from bittrue.testbenches.runner import Outcome, Runner, file_stem, replay_command, saved
+from bittrue.testbenches.scenarios import Scenario, count_values, scenarios, size_of
 from bittrue.testbenches.simulator import Backend
 from bittrue.vectors import files
-from bittrue.vectors.case import Call, Case
-from bittrue.vectors.timing import IDEAL, RANDOM, Timing
+from bittrue.vectors.case import Case
 
 _log = logging.getLogger(__name__)
 
 # Hypothesis remembers every example of a run, so a long campaign is a series of runs.
 _BATCH_EXAMPLES = 2000
 _RETRY_EXAMPLES = 200
-_MOST_CALLS = 4
 # After so many examples, those that would close no hole are skipped, until so many in a row were.
 _UNSTEERED_EXAMPLES, _MOST_SKIPS = 100, 150
-# Where the first choice is the simplest, a failure shrinks towards it.
-_RARELY = st.sampled_from([False] * 7 + [True])
-_SOMETIMES = st.sampled_from([False] * 4 + [True])
-_MOSTLY = st.sampled_from([False] + [True] * 7)
-_STALLS = st.sampled_from([0.0, 0.25, 0.6])
-_LATENCIES: st.SearchStrategy[int | tuple[int, int]] = st.sampled_from([1, (1, 8), (1, 40), 69])
-_SEEDS = st.integers(0, 2**32 - 1)
-_RESET_CYCLES = st.integers(0, 40) | st.integers(0, 2000)
-
-
-@dataclass(frozen=True)
-class _Scenario:
-    calls: Sequence[Call]
-    timing: Timing
-    seed: int
-    random_state: bool
-
-
-@st.composite
-def _timings(draw: st.DrawFn) -> Timing:
-    stalls, latency = draw(_STALLS), draw(_LATENCIES)
-    timing = Timing(
-        name=IDEAL.name,
-        read_latency_cycles=latency,
-        write_latency_cycles=latency,
-        stall_probability=stalls,
-        longest_stall_cycles=RANDOM.longest_stall_cycles if stalls else 0,
-        ready_waits_for_valid=bool(stalls),
-        reorder=isinstance(latency, tuple),
-        scatter=draw(_MOSTLY),
-    )
-    return timing if timing == IDEAL else replace(timing, name="drawn")
-
-
-@st.composite
-def _calls(draw: st.DrawFn, bench: Bench) -> Call:
-    assert bench.strategy is not None
-    # What a reset does to state that a model keeps is the device's own business.
-    resets = bool(bench._export.resets) and not bench._has_state
-    arguments = draw(bench.strategy)
-    return Call(arguments, None, draw(_RESET_CYCLES) if resets and draw(_RARELY) else None)
-
-
-def _scenarios(bench: Bench) -> st.SearchStrategy[_Scenario]:
-    one = _calls(bench)
-    several = st.lists(one, min_size=2, max_size=_MOST_CALLS)
-    single = one.map(lambda call: [call])
-    calls = _SOMETIMES.flatmap(lambda repeats: several if repeats else single)
-    return st.builds(_Scenario, calls, _timings(), _SEEDS, _MOSTLY)
 
 
 class _FoundError(Exception):
@@ -144,8 +91,8 @@ class Fuzzer:
                 )
             # Shrinking can stick at a size that needs one alignment. A new, smaller start cannot.
             ceiling = math.inf
-            while self._smallest and _size(self._smallest.case)[0] < ceiling:
-                ceiling = _size(self._smallest.case)[0]
+            while self._smallest and size_of(self._smallest.case)[0] < ceiling:
+                ceiling = size_of(self._smallest.case)[0]
                 self._explore(runner, case_seed(seed, f"below {ceiling}"), _RETRY_EXAMPLES, ceiling)
             if self._smallest and len(self._smallest.case.calls) > 1:
                 self._try_alone(runner, self._smallest.case)
@@ -155,7 +102,7 @@ class Fuzzer:
         with contextlib.suppress(_FoundError, InputError):
             for seed in range(_RETRY_EXAMPLES):
                 self._attempt(
-                    runner, _Scenario(case.calls[-1:], case.timing, seed, case.random_state)
+                    runner, Scenario(case.calls[-1:], case.timing, seed, case.random_state)
                 )
 
     def _explore(self, runner: Runner, seed: int, count: int, ceiling: float) -> None:
@@ -163,12 +110,12 @@ class Fuzzer:
 
         @hypothesis.seed(seed)
         @hypothesis_settings(count, hypothesis.Phase.generate, hypothesis.Phase.shrink)
-        @hypothesis.given(_scenarios(self._bench))
-        def attempt(scenario: _Scenario) -> None:
+        @hypothesis.given(scenarios(self._bench))
+        def attempt(scenario: Scenario) -> None:
             if not self._smallest and self._last_end - self._first_end > self._seconds:
                 raise _Stop
             try:
-                if ceiling == math.inf or _values(scenario.calls) < ceiling:
+                if ceiling == math.inf or count_values(scenario.calls) < ceiling:
                     self._attempt(runner, scenario)
             except (InputError, ToolError) as error:
                 # While shrinking, an input that the model refuses is just not a smaller failure.
@@ -183,7 +130,7 @@ class Fuzzer:
                 message = f"{self._bench.name}: the strategy failed: {describe_error(error)}"
                 raise InputError(message) from error
 
-    def _attempt(self, runner: Runner, scenario: _Scenario) -> None:
+    def _attempt(self, runner: Runner, scenario: Scenario) -> None:
         case = self._bench._case("fuzz", scenario.calls, scenario.timing, scenario.seed)
         if self._skips(case):
             return
@@ -202,9 +149,9 @@ class Fuzzer:
             _log.info("%s: example %d fails; shrinking it", self._bench.name, self._examples)
         # Calls after the failing one were never made.
         made = replace(outcome.case, calls=outcome.case.calls[: outcome.failure.call_index + 1])
-        if not self._smallest or _size(made) <= _size(self._smallest.case):
+        if not self._smallest or size_of(made) <= size_of(self._smallest.case):
             self._smallest = replace(outcome, case=made)
-            _log.debug("%s: shrinking, now %d values", self._bench.name, _size(made)[0])
+            _log.debug("%s: shrinking, now %d values", self._bench.name, size_of(made)[0])
         raise _FoundError
 
     def _skips(self, case: Case) -> bool:
@@ -254,15 +201,3 @@ class Fuzzer:
         except (InputError, ToolError) as error:
             return confirmed, f"There is no waveform: {error}"
         return replace(confirmed, waves=str(waves)), ""
-
-
-def _values(calls: Sequence[Call]) -> int:
-    return sum(as_data(value).size for call in calls for value in call.arguments.values())
-
-
-def _size(case: Case) -> tuple[int, int]:
-    """Order failures by their values, then by how much of the environment they need."""
-    resets = sum(call.reset_after_cycles is not None for call in case.calls)
-    timing = case.timing
-    needs = (timing.stall_probability > 0, timing.read_latency_cycles != 1, timing.scatter)
-    return _values(case.calls), resets + sum(needs) + case.random_state

@@ -61,6 +61,11 @@ class Settings:
             raise InputError("--waves is for this machine; replay a failing case with it")
 
 
+def is_one_waveform(waves: Path | None) -> bool:
+    """Whether `Settings.waves` is a file, and not a folder."""
+    return waves is not None and waves.suffix.lower() == ".fst"
+
+
 def hypothesis_settings(examples: int, *phases: hypothesis.Phase) -> hypothesis.settings:
     return hypothesis.settings(
         max_examples=examples,
@@ -175,6 +180,7 @@ def run_cases(
             if tally and not outcome.failure:
                 tally.add(case, [verdict.result for verdict in outcome.verdicts], outcome.counts)
             reports.append(outcome.report())
+            _log.debug("%s: finished case %d, %s", bench.name, len(reports), case.name)
     return BenchReport(bench.name, tuple(reports))
 
 
@@ -190,8 +196,7 @@ def _outcomes(
     else:
         with make_runner() as runner:
             for case in cases:
-                _log.debug("%s: %s", bench.name, case.name)
-                if waves and waves.suffix.lower() != ".fst":
+                if waves and not is_one_waveform(waves):
                     yield runner.run(case, waves / f"{file_stem(bench.name, case.name)}.fst")
                 else:
                     yield (outcome := runner.run(case, waves))

@@ -21,6 +21,7 @@ from bittrue.reports import baseline as baselines
 from bittrue.reports import json_view, terminal
 from bittrue.reports.html import is_report, to_html
 from bittrue.reports.junit import to_junit
+from bittrue.testbenches.regression import is_one_waveform
 from bittrue.testbenches.report import Report
 
 Seed = Annotated[
@@ -176,7 +177,7 @@ def check_outputs(inputs: Sequence[Path], *outputs: Path | None) -> None:
 
 def check_waves(waves: Path | None) -> None:
     if waves:
-        check_writable(waves if waves.suffix.lower() == ".fst" else waves / "case.fst")
+        check_writable(waves if is_one_waveform(waves) else waves / "case.fst")
 
 
 class _Progress(logging.Handler):

@@ -20,6 +20,7 @@ from bittrue.testbenches.regression import (
     DEFAULT_OUT,
     Settings,
     case_files,
+    is_one_waveform,
     regression_cases,
     run_cases,
 )
@@ -71,15 +72,7 @@ def sim(
     baseline: common.Baseline = None,
 ) -> None:
     """Run the regression: directed cases, the corpus, and calls drawn from the strategy."""
-    views = common.Views(
-        json,
-        junit,
-        html=html,
-        no_html=no_html,
-        folder=out,
-        baseline=baseline,
-        bus_models=bus_models,
-    )
+    views = common.Views(json, junit, html, no_html, out, baseline, bus_models)
     common.check_outputs([Path(name) for name in benches or ()], json, junit, html, coverage_file)
     backend = Backend(bus_models, simulator)
     common.check_waves(waves)
@@ -124,15 +117,7 @@ def replay(
     baseline: common.Baseline = None,
 ) -> None:
     """Run saved cases against the outputs that they hold."""
-    views = common.Views(
-        json,
-        junit,
-        html=html,
-        no_html=no_html,
-        folder=out,
-        baseline=baseline,
-        bus_models=bus_models,
-    )
+    views = common.Views(json, junit, html, no_html, out, baseline, bus_models)
     common.check_waves(waves)
     settings = Settings(backend=Backend(bus_models, simulator), waves=waves, out=out)
     if (path / manifest.NAME).exists():
@@ -166,5 +151,5 @@ def _peeked(cases: Iterator[Case], may_be_empty: bool) -> Iterator[Case] | None:
 
 
 def _keep_failing_waves(settings: Settings, report: BenchReport) -> Settings:
-    is_one_file = settings.waves is not None and settings.waves.suffix.lower() == ".fst"
-    return replace(settings, waves=None) if is_one_file and not report.passed else settings
+    is_taken = is_one_waveform(settings.waves) and not report.passed
+    return replace(settings, waves=None) if is_taken else settings
