@@ -104,7 +104,9 @@ def _refill(folder: Path, fill: Callable[[Path], object]) -> None:
     except BaseException as error:
         # A compiler's or an installer's own words for a full disk can be anything.
         is_full = isinstance(error, Exception) and shutil.disk_usage(folder.parent).free < 1 << 20
-        shutil.rmtree(folder, ignore_errors=True)
+        # Ctrl-C does not wait for a tool's thousands of files to go. The next fill removes them.
+        if isinstance(error, Exception) or folder.parent.name != TOOLS:
+            shutil.rmtree(folder, ignore_errors=True)
         if is_full:
             raise ToolError(f"the cache at {cache_root()} has no space left. {ADVICE}") from None
         raise
