@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.errors import InputError
 from bittrue.hls.conv import DEFAULT_LANES, Capacity
-from bittrue.networks import datasets, files, quantizer
+from bittrue.networks import checks, datasets, quantizer
 from bittrue.networks.engine.planner import POLICIES
 from bittrue.networks.models import Model
 from bittrue.networks.network import Layer, Network
@@ -57,11 +56,16 @@ def make(
     return pointwise_host.PointwiseHost(pointwise_host.SCHEDULES[schedule])
 
 
-def prepare(model: Model, image: Path | None, **normalisation: Any) -> Prepared:
+def prepare(
+    model: Model,
+    image: Path | None,
+    mean: tuple[float, ...] | None = None,
+    std: tuple[float, ...] | None = None,
+) -> Prepared:
     """Quantise to 8 bits, calibrating on the one image. Without one, a stock photograph serves."""
-    stated = {name: value for name, value in normalisation.items() if value is not None}
-    network = replace(model.network, input=replace(model.network.input, **stated))
-    files.check(network, quantised=False)
+    own = model.network.input
+    network = replace(model.network, input=replace(own, mean=mean or own.mean, std=std or own.std))
+    checks.check(network, quantised=False)
     if image is None:
         real = datasets.stand_in(network.input).values[:1]
     elif len(real := datasets.read_inputs([image], network.input).values) > 1:

@@ -1,7 +1,6 @@
 """One inference, with some layers on the RTL. Each of those is compared bit for bit."""
 
 import logging
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -178,7 +177,6 @@ def _measured(
     y: NDArray[Any],
     real: NDArray[Any] | None,
 ) -> LayerRun:
-    macs = 0 if layer.weights is None else layer.weights.size * math.prod(layer.shape[1:])
     directions = [traffic for port in case.ports.values() for traffic in (port.read, port.write)]
     bus_cycles = max(traffic.data_cycles + traffic.throttled_cycles for traffic in directions)
     computes = engine.work_cycles(layer) >= max(bus_cycles, case.cycles / 2)
@@ -189,9 +187,9 @@ def _measured(
         op=layer.op,
         input_shape=(x.shape[0], x.shape[1], x.shape[2]),
         output_shape=layer.shape,
-        macs=macs,
+        macs=layer.macs,
         cycles=case.cycles,
-        utilisation=macs / (engine.lanes * case.cycles),
+        utilisation=layer.macs / (engine.lanes * case.cycles),
         read_bytes=sum(port.read.bytes for port in case.ports.values()),
         write_bytes=sum(port.write.bytes for port in case.ports.values()),
         limit="compute" if computes else "bandwidth",

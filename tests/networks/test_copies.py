@@ -27,7 +27,7 @@ from onnx_support import (
 )
 
 from bittrue.errors import InputError
-from bittrue.networks import datasets, files, inference
+from bittrue.networks import checks, datasets, files, inference
 from bittrue.networks.importer import read_onnx
 from bittrue.networks.models import load_model
 from bittrue.networks.quantizer import quantize
@@ -151,7 +151,7 @@ def test_random_graphs_are_exact_or_refused(tmp_path):
             read_onnx(path)
         except InputError:
             continue
-        files.check(quantize(check_equal(path), normal(2, 2, 4, 4), 8))
+        checks.check(quantize(check_equal(path), normal(2, 2, 4, 4), 8))
         read += 1
     assert read > 90
 

@@ -115,10 +115,10 @@ def test_that_property_fails_for_a_planner_that_frees_a_step_early(monkeypatch):
 def test_a_chain_needs_only_its_largest_pair():
     layers = tuple(conv(f"n{k}", f"n{k - 1}" if k else INPUT, (64, 4, 4), 64) for k in range(9))
     network = Network("chain", Input((64, 4, 4)), layers, ("n8",))
-    policies = planner.compare_policies(network)
-    assert [policy["buffer_bytes"] for policy in policies.values()] == [2048] * 3
-    assert [policy["read_bytes"] for policy in policies.values()] == [9 * 1024, 1024, 1024]
-    assert [policy["reused_layers"] for policy in policies.values()] == [0, 8, 8]
+    plans = [planner.plan(network, layers, policy) for policy in planner.POLICIES]
+    assert [plan.size_bytes for plan in plans] == [2048] * 3
+    assert [plan.read_bytes for plan in plans] == [9 * 1024, 1024, 1024]
+    assert [len(plan.reused) for plan in plans] == [0, 8, 8]
 
 
 def test_a_buffer_past_the_limit_is_refused():

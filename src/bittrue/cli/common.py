@@ -21,6 +21,8 @@ from bittrue.reports import baseline as baselines
 from bittrue.reports import json_view, terminal
 from bittrue.reports.html import is_report, to_html
 from bittrue.reports.junit import to_junit
+from bittrue.testbenches import loader
+from bittrue.testbenches.bench import Bench
 from bittrue.testbenches.regression import is_one_waveform
 from bittrue.testbenches.report import Report
 
@@ -118,8 +120,7 @@ class Views:
             extra["baseline"] = asdict(comparison)
             baselines.show(console, comparison)
         document = json_view.to_document(report, **extra)
-        if self.json:
-            write_atomically(self.json, json_view.as_text(document))
+        write_json(self.json, document)
         if self.junit:
             write_atomically(self.junit, to_junit(report))
         if page := self._write_page(document):
@@ -149,6 +150,18 @@ class Views:
 def command(*words: object) -> str:
     """Return a command line that can be pasted: this run's, or one of these words."""
     return shlex.join(["bittrue", *map(str, words or sys.argv[1:])])
+
+
+def write_json(path: Path | None, document: dict[str, Any]) -> None:
+    if path:
+        write_atomically(path, json_view.as_text(document))
+
+
+def one_bench(name: str, command_name: str) -> Bench:
+    bench, *others = loader.load_exactly(name)
+    if others:
+        raise InputError(f"{name} holds {1 + len(others)} benches, and `{command_name}` takes one")
+    return bench
 
 
 def numbers(option: str, text: str | None) -> tuple[float, ...] | None:

@@ -1,6 +1,5 @@
 """`bittrue inspect` and `bittrue init`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +8,7 @@ import typer
 from bittrue._files import write_atomically
 from bittrue.cli import common
 from bittrue.errors import InputError
-from bittrue.reports.export_view import export_json, show_export
-from bittrue.reports.terminal import make_console
+from bittrue.reports import export_view, terminal
 from bittrue.testbenches.exports.reader import read_export
 from bittrue.testbenches.options import Options
 from bittrue.testbenches.starter import starter_bench
@@ -39,9 +37,8 @@ def inspect(
     common.check_outputs([export], json)
     with common.progress():
         found = read_export(export, Options(top=top, clock=clock, reset=reset))
-    if json:
-        write_atomically(json, export_json(found))
-    show_export(make_console(), found)
+    common.write_json(json, export_view.figures(found))
+    export_view.show(terminal.make_console(), found)
 
 
 def init(
@@ -63,4 +60,4 @@ def init(
     if path.suffix != ".py":
         raise InputError(f"--out {path}: a bench's name must end in .py")
     write_atomically(path, starter_bench(found, export, path, options))
-    print(f"Wrote {path}. Fill in its model, then run: {shlex.join(['bittrue', 'sim', str(path)])}")
+    print(f"Wrote {path}. Fill in its model, then run: {common.command('sim', path)}")

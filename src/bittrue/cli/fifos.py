@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 
 from bittrue.cli import common
-from bittrue.errors import InputError
 from bittrue.reports import fifo_view, terminal
-from bittrue.testbenches import loader
 from bittrue.testbenches.fifos.sizing import study
 from bittrue.testbenches.regression import DEFAULT_OUT, Settings
 from bittrue.testbenches.report import BenchReport, Report
@@ -33,9 +31,7 @@ def fifos(
     common.check_outputs([Path(bench)], json)
     common.check_percent("--slack", slack)
     with common.progress():
-        chosen, *others = loader.load_exactly(bench)
-        if others:
-            raise InputError(f"{bench} holds {1 + len(others)} benches, and `fifos` takes one")
+        chosen = common.one_bench(bench, "fifos")
         settings = Settings(seed, examples, only=case, out=out)
         found = study(chosen, settings, None if profile else slack)
     console, reports = terminal.make_console(), [found.report]

@@ -1,7 +1,6 @@
 """`bittrue flow analyze|repair|run`. The package loads on use, to spare the other commands."""
 
 import dataclasses
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -138,6 +137,5 @@ def _read_data(graph: "Graph", given: Sequence[tuple[str, str, str]]) -> dict[st
 
 
 def _finish(json_file: Path | None, document: dict[str, Any], is_good: bool) -> NoReturn:
-    if json_file:
-        write_atomically(json_file, json.dumps(document, indent=1) + "\n")
+    common.write_json(json_file, document)
     raise typer.Exit(0 if is_good else 1)

@@ -8,7 +8,6 @@ import typer
 from bittrue.cli import common
 from bittrue.errors import InputError
 from bittrue.reports import mutation_view, terminal
-from bittrue.testbenches import loader
 from bittrue.testbenches.mutation import campaign
 from bittrue.testbenches.regression import DEFAULT_OUT, Settings
 from bittrue.testbenches.report import BenchReport, Report
@@ -44,9 +43,7 @@ def mutate(
     if not 0 <= min_score <= 100:
         raise InputError(f"--min-score is a percentage from 0 to 100, not {min_score:g}")
     with common.progress():
-        chosen, *others = loader.load_exactly(bench)
-        if others:
-            raise InputError(f"{bench} holds {1 + len(others)} benches, and `mutate` takes one")
+        chosen = common.one_bench(bench, "mutate")
         found = campaign.mutate(chosen, Settings(seed, examples, out=out), mutants, proofs)
     if not found.report.passed:
         terminal.make_console().print("No fault was tried: the bench must first pass without one.")

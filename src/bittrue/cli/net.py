@@ -1,16 +1,14 @@
 """`bittrue run net` and `bittrue schedules`."""
 
 import dataclasses
-import json as json_module
 import logging
 import math
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from bittrue._cache import digest
-from bittrue._files import write_atomically
 from bittrue.cli import common
 from bittrue.networks import models
 from bittrue.networks.engine import planner
@@ -18,7 +16,7 @@ from bittrue.reports import network_view, schedules_view, terminal
 from bittrue.testbenches.board.exporter import DESIGN_DMA_LENGTH_BITS, vector_set
 from bittrue.testbenches.networks import engines
 from bittrue.testbenches.networks.dump import write_dump
-from bittrue.testbenches.networks.offload import Settings, offload, relative_error
+from bittrue.testbenches.networks.offload import Settings, offload
 from bittrue.testbenches.regression import DEFAULT_OUT
 from bittrue.testbenches.report import Report
 from bittrue.testbenches.simulator import Backend
@@ -91,10 +89,10 @@ def net(
     common.check_outputs([Path(model), image], json, junit, html, *inside)
     if export:
         check_set(export)
-    normalisation = {"mean": common.numbers("--mean", mean), "std": common.numbers("--std", std)}
+    means, stds = common.numbers("--mean", mean), common.numbers("--std", std)
     with common.progress():
         loaded = _load(model, size, outputs)
-        prepared = engines.prepare(loaded, image, **normalisation)
+        prepared = engines.prepare(loaded, image, means, stds)
         network, floats = prepared.network, loaded.reference(prepared.real)
         chosen = engines.layer_range(network, layers)
         engine = engines.make(engine_name, schedule, network, chosen, lanes)
@@ -109,20 +107,13 @@ def net(
                 export, *vector_set(engine.bench, cases, DESIGN_DMA_LENGTH_BITS, with_design=True)
             )
     totals = network_view.figures(inference, engine.lanes)
-    totals |= {"untrained": loaded.untrained, "outputs": {}, "inputs": inputs}
-    totals["roofline"] = network_view.roofline(engine.bench._export, engine.lanes)
-    console = terminal.make_console()
-    network_view.show(console, inference, totals, len(chosen))
-    for name in network.results_of(chosen):
-        if name in inference.tensors and name in floats:
-            y, real = inference.tensors[name], floats[name][0]
-            output: dict[str, Any] = {"error": relative_error(y, network.layer(name).scale, real)}
-            line = f"Output {name}: error {output['error']:.1%}"
-            if y.shape[1:] == (1, 1) and network.outputs == (name,):
-                output |= {"class": int(y.argmax()), "float_class": int(real.argmax())}
-                line += f", class {output['class']} (float: {output['float_class']})"
-            totals["outputs"][name] = output
-            console.print(line)
+    totals |= {
+        "untrained": loaded.untrained,
+        "outputs": network_view.outputs(network, chosen, inference, floats),
+        "inputs": inputs,
+        "roofline": network_view.roofline(engine.bench._export, engine.lanes),
+    }
+    network_view.show(terminal.make_console(), inference, totals, len(chosen))
     views.finish(Report((inference.report,)), cases=False, **totals)
 
 
@@ -141,9 +132,10 @@ def schedules(
         prepared = engines.prepare(_load(model, size, outputs), None)
     if engine_name == "pointwise":
         _run_schedules(model, prepared, views)
-    policies = planner.compare_policies(prepared.network)
-    if json:
-        write_atomically(json, json_module.dumps({"schedules": policies}, indent=1) + "\n")
+    network = prepared.network
+    plans = {policy: planner.plan(network, network.layers, policy) for policy in planner.POLICIES}
+    policies = {policy: schedules_view.policy_figures(plan) for policy, plan in plans.items()}
+    common.write_json(json, {"schedules": policies})
     schedules_view.show_policies(terminal.make_console(), policies, model == _CONV_PAPER)
 
 

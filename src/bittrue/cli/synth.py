@@ -1,14 +1,12 @@
 """`bittrue synth`."""
 
 import dataclasses
-from json import dumps
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.console import Console
 
-from bittrue._files import write_atomically
 from bittrue.cli import common
 from bittrue.errors import InputError
 from bittrue.reports import terminal
@@ -51,15 +49,14 @@ def synth(
             routed = synthesis.route(export, seed or 1)
         _show_route(console, routed)
     console.print(_CAVEAT)
-    if json:
-        document = {
-            "bench": name,
-            "top": export.top,
-            "note": _CAVEAT,
-            "area": {**dataclasses.asdict(area), "family": "xc7", "tool": yosys},
-            "route": dataclasses.asdict(routed) if routed else None,
-        }
-        write_atomically(json, dumps(document, indent=1) + "\n")
+    document = {
+        "bench": name,
+        "top": export.top,
+        "note": _CAVEAT,
+        "area": {**dataclasses.asdict(area), "family": "xc7", "tool": yosys},
+        "route": dataclasses.asdict(routed) if routed else None,
+    }
+    common.write_json(json, document)
 
 
 def _design(given: str) -> tuple[str, Export]:
@@ -69,9 +66,7 @@ def _design(given: str) -> tuple[str, Export]:
     if not is_bench and path.exists() and not (path / "bench.py").is_file():
         export = read_export(path, Options())
         return export.top, export
-    chosen, *others = loader.load_exactly(given)
-    if others:
-        raise InputError(f"{given} holds {1 + len(others)} benches, and `synth` takes one")
+    chosen = common.one_bench(given, "synth")
     return chosen.name, chosen._export
 
 

@@ -1,9 +1,7 @@
 """`bittrue generate` and `bittrue run ternary`."""
 
 import csv
-import dataclasses
 import io
-import json as json_module
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -31,7 +29,6 @@ from bittrue.vectors.timing import as_timing
 
 _LENET = "lenet"
 _NETWORK_HELP = f"A file from `bittrue quantize`, or {_LENET}."
-_LISTED_IMAGES = 20
 
 Preset = Annotated[str, typer.Option(metavar="NAME", help="serial, paper or balanced.")]
 Budget = Annotated[
@@ -77,7 +74,7 @@ def generate(
             design = with_sized_fifos(design, size_fifos)
         exercised = None if predict else write_bundle(design, out)
     if json:
-        write_atomically(json, json_module.dumps(sources.system(design), indent=1) + "\n")
+        common.write_json(json, sources.system(design))
     pipeline_view.show_design(terminal.make_console(), design)
     if not predict:
         print(f"The board's vectors exercise {exercised:.1%} of the weights.")
@@ -131,35 +128,17 @@ def ternary(
     extra: dict[str, Any] = {"inputs": given}
     if count := len(run.scores):
         scores = run.scores.reshape(count, -1)
-        classes, cycles = (
-            [] if is_map else accuracy.answers(scores).tolist(),
-            run.report.cases[0].cycles,
-        )
+        classes = [] if is_map else accuracy.answers(scores).tolist()
         if out:
             is_csv = out.suffix.lower() == ".csv"
             write_atomically(
                 out, _csv(data.names, classes, scores) if is_csv else npy_bytes(scores)
             )
-        extra |= {
-            "images": count,
-            "classes": classes,
-            "accuracy": None if labels is None else np.mean(labels[:count] == classes),
-            "cycles_per_image": cycles / count,
-            "predicted_cycles": run.predicted_cycles,
-            "layers": [dataclasses.asdict(layer) for layer in run.layers],
-            "bottleneck": pipeline_view.bottleneck(run),
-            **pipeline_view.work(design, run),
-        }
+        right = None if labels is None else float(np.mean(labels[:count] == classes))
+        extra |= {"images": count, "classes": classes, "accuracy": right}
+        extra |= pipeline_view.figures(design, run)
         console = terminal.make_console()
-        for name, found in zip(
-            data.names, classes if count <= _LISTED_IMAGES else (), strict=False
-        ):
-            console.print(f"{name}: class {found}")
-        correct = "" if labels is None else f", {extra['accuracy']:.1%} correct"
-        console.print(
-            f"{count:,} image{'s' * (count > 1)}{correct}: {cycles:,} cycles, "
-            f"{cycles / count:,.0f} an image ({run.predicted_cycles:,} predicted for ideal timing)"
-        )
+        pipeline_view.show_answers(console, run, data.names, classes, right)
         pipeline_view.show_activity(console, design, run)
     views.finish(Report((run.report,)), cases=False, **extra)
 

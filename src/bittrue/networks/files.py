@@ -22,8 +22,6 @@ from bittrue.networks.checks import check
 from bittrue.networks.network import Curve, Input, Layer, Network
 from bittrue.vectors.container import Container
 
-__all__ = ["SUFFIX", "check", "is_ternary", "load", "save", "to_bytes"]
-
 SUFFIX = ".npz"
 
 _CONTAINER = Container("network", version=1, max_bytes=1 << 30)

@@ -64,6 +64,11 @@ class Layer:
     #: Of a quantised `add`: what each input is multiplied by, to bring both to one scale.
     factors: tuple[int, ...] = ()
 
+    @property
+    def macs(self) -> int:
+        """For one image. A weight of zero counts too."""
+        return 0 if self.weights is None else self.weights.size * math.prod(self.shape[1:])
+
 
 @dataclass(frozen=True)
 class Input:

@@ -1,1 +1,1 @@
-"""Views of a report: the terminal, JSON and JUnit."""
+"""What the commands show and write. A view has `show` for people, and `figures` for JSON."""

@@ -1,7 +1,7 @@
 """What was read from an export, for people and as JSON."""
 
 import dataclasses
-import json
+from typing import Any
 
 from rich.console import Console
 
@@ -9,13 +9,13 @@ from bittrue.reports.terminal import table
 from bittrue.testbenches.exports.model import Argument, Binding, Export, Interface
 
 
-def export_json(export: Export) -> str:
+def figures(export: Export) -> dict[str, Any]:
     document = dataclasses.asdict(export)
     del document["folder"]
-    return json.dumps(document, indent=1) + "\n"
+    return document
 
 
-def show_export(console: Console, export: Export) -> None:
+def show(console: Console, export: Export) -> None:
     resets = (
         f"{name} (active {'high' if high else 'low'})" for name, high in export.resets.items()
     )

@@ -2,14 +2,16 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from numpy.typing import NDArray
 from rich.console import Console
 
+from bittrue.networks.network import Layer, Network
 from bittrue.reports.terminal import table
 from bittrue.testbenches.exports.model import Export
-from bittrue.testbenches.networks.offload import Inference, LayerRun
+from bittrue.testbenches.networks.offload import Inference, LayerRun, relative_error
 
 _SHOWN_WARNINGS = 8
 _DATA_ROLES = ("RDATA", "WDATA", "TDATA")
@@ -29,6 +31,23 @@ def figures(inference: Inference, lanes: int) -> dict[str, Any]:
         "warnings": [f"{run.name}: {run.warning}" for run in layers if run.warning],
         **({"bottleneck": _bottleneck(layers)} if layers else {}),
     }
+
+
+def outputs(
+    network: Network,
+    layers: Sequence[Layer],
+    inference: Inference,
+    floats: Mapping[str, NDArray[Any]],
+) -> dict[str, Any]:
+    """Return the error of each result of `layers` that was reached, and a classifier's answer."""
+    found: dict[str, Any] = {}
+    for name in network.results_of(layers):
+        if name in inference.tensors and name in floats:
+            y, real = inference.tensors[name], floats[name][0]
+            found[name] = {"error": relative_error(y, network.layer(name).scale, real)}
+            if y.shape[1:] == (1, 1) and network.outputs == (name,):
+                found[name] |= {"class": int(y.argmax()), "float_class": int(real.argmax())}
+    return found
 
 
 def roofline(export: Export, lanes: int) -> dict[str, int]:
@@ -66,6 +85,9 @@ def show(console: Console, inference: Inference, totals: dict[str, Any], layer_c
         console.print(f"warning: {warning}, so comparing it says little", style="yellow")
     if rest := warnings[_SHOWN_WARNINGS:]:
         console.print(f"warning: and {len(rest)} more layers; --json lists all", style="yellow")
+    for name, output in totals["outputs"].items():
+        answer = "class" in output and f", class {output['class']} (float: {output['float_class']})"
+        console.print(f"Output {name}: error {output['error']:.1%}{answer or ''}")
 
 
 def _bottleneck(layers: Sequence[LayerRun]) -> str:

@@ -1,6 +1,8 @@
 """A ternary design, and where its layers' cycles went."""
 
+import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from rich.console import Console
@@ -11,6 +13,8 @@ from bittrue.networks.pipeline.memories import memories
 from bittrue.reports.terminal import table
 from bittrue.testbenches.networks.classify import Classification
 from bittrue.testbenches.results import active_directions
+
+_LISTED_IMAGES = 20
 
 
 def show_design(console: Console, design: Design) -> None:
@@ -32,6 +36,24 @@ def show_design(console: Console, design: Design) -> None:
     )
 
 
+def show_answers(
+    console: Console,
+    run: Classification,
+    names: Sequence[str],
+    classes: Sequence[int],
+    accuracy: float | None,
+) -> None:
+    count, cycles = len(run.scores), run.report.cases[0].cycles
+    if count <= _LISTED_IMAGES:
+        for name, found in zip(names, classes, strict=False):
+            console.print(f"{name}: class {found}")
+    correct = "" if accuracy is None else f", {accuracy:.1%} correct"
+    console.print(
+        f"{count:,} image{'s' * (count > 1)}{correct}: {cycles:,} cycles, "
+        f"{cycles / count:,.0f} an image ({run.predicted_cycles:,} predicted for ideal timing)"
+    )
+
+
 def show_activity(console: Console, design: Design, run: Classification) -> None:
     layers = table("", "layer", "parallel", "busy", "", "starved", "", "blocked", "")
     for stage, layer in zip(design.stages, run.layers, strict=True):
@@ -41,26 +63,27 @@ def show_activity(console: Console, design: Design, run: Classification) -> None
     console.print(layers, soft_wrap=False)
 
 
-def bottleneck(run: Classification) -> str:
-    layer = run.bottleneck
-    total = layer.busy_cycles + layer.starved_cycles + layer.blocked_cycles
-    return f"{layer.name}: it is busy in {layer.busy_cycles / total:.1%} of cycles"
-
-
-def work(design: Design, run: Classification) -> dict[str, Any]:
-    """Return the JSON keys from which a roofline is drawn. A weight of zero counts as a MAC."""
-    macs = lanes = 0
-    for stage in design.stages:
-        if stage.layer.weights is not None:
-            macs += stage.layer.weights.size * math.prod(stage.layer.shape[1:])
-            lanes += stage.engine.accumulators * stage.engine.inputs
+def figures(design: Design, run: Classification) -> dict[str, Any]:
+    """Return the cycles and the work that `run ternary` adds to the JSON report."""
+    engines = (stage.engine for stage in design.stages if stage.engine.has_weights)
+    lanes = sum(engine.accumulators * engine.inputs for engine in engines)
     streams = active_directions(run.report.ports).values()
     width = sum(math.ceil(each.bytes / each.data_cycles) for each in streams if each.data_cycles)
     return {
-        "macs": macs * len(run.scores),
+        "cycles_per_image": run.report.cases[0].cycles / len(run.scores),
+        "predicted_cycles": run.predicted_cycles,
+        "layers": [dataclasses.asdict(layer) for layer in run.layers],
+        "bottleneck": _bottleneck(run),
+        "macs": sum(stage.layer.macs for stage in design.stages) * len(run.scores),
         "bus_bytes": sum(each.bytes for each in streams),
         "roofline": {"macs_per_cycle": lanes, "bytes_per_cycle": width},
     }
+
+
+def _bottleneck(run: Classification) -> str:
+    layer = run.bottleneck
+    total = layer.busy_cycles + layer.starved_cycles + layer.blocked_cycles
+    return f"{layer.name}: it is busy in {layer.busy_cycles / total:.1%} of cycles"
 
 
 def _parallel(stage: Stage) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.console import Console
 
+from bittrue.networks.engine.planner import Plan
 from bittrue.reports.terminal import table
 
 #: Table 6.1.1 of the paper on EfficientNet-B0: values needed, and written by its first design.
@@ -52,6 +53,16 @@ def show_paper_table(console: Console, schedules: Figures, padded_inputs: int) -
         f"the paper's figure fits {theirs:g}.\n"
         "The paper applies batch norm on the host. Here it is folded in, and counted apart."
     )
+
+
+def policy_figures(plan: Plan) -> dict[str, int]:
+    """Return what one inference costs the host under a plan."""
+    return {
+        "written_bytes": plan.written_bytes,
+        "read_bytes": plan.read_bytes,
+        "reused_layers": len(plan.reused),
+        "buffer_bytes": plan.size_bytes,
+    }
 
 
 def show_policies(console: Console, policies: Figures, is_papers_network: bool) -> None:

@@ -122,20 +122,6 @@ def plan(network: Network, layers: Sequence[Layer], policy: str) -> Plan:
     )
 
 
-def compare_policies(network: Network) -> dict[str, dict[str, int]]:
-    """Return what one inference costs the host under each policy."""
-    plans = {policy: plan(network, network.layers, policy) for policy in POLICIES}
-    return {
-        policy: {
-            "written_bytes": each.written_bytes,
-            "read_bytes": each.read_bytes,
-            "reused_layers": len(each.reused),
-            "buffer_bytes": each.size_bytes,
-        }
-        for policy, each in plans.items()
-    }
-
-
 def _qualifies(
     network: Network, name: str, readers: Mapping[str, Sequence[Layer]], results: Sequence[str]
 ) -> bool:
