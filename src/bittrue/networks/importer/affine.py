@@ -12,6 +12,7 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from bittrue.errors import InputError
+from bittrue.networks.clustering import is_already_ternary
 from bittrue.networks.importer.builder import Builder
 from bittrue.networks.importer.operators import Step, reads
 from bittrue.networks.importer.tensor import Affine, Floats, Tensor
@@ -151,7 +152,7 @@ def fold_forward(
 ) -> tuple[Floats, Floats]:
     """Return a layer that takes in a gain and offset, which broadcast to its weights."""
     scaled = weights * gain
-    if (np.abs(gain) != 1).any() and _is_ternary(weights) and not _is_ternary(scaled):
+    if (np.abs(gain) != 1).any() and is_already_ternary(weights) and not is_already_ternary(scaled):
         _log.warning(
             "The weights of %s are no longer ternary, because its inputs are scaled unequally. "
             "If that is input normalisation, export the model without it and give --mean and "
@@ -160,11 +161,6 @@ def fold_forward(
     if offset.any():
         bias = bias + (weights * offset).reshape(len(weights), -1).sum(axis=1)
     return scaled, bias
-
-
-def _is_ternary(weights: Floats) -> bool:
-    sizes = np.abs(weights).reshape(len(weights), -1)
-    return bool(((sizes == 0) | (sizes == sizes.max(axis=1, keepdims=True))).all())
 
 
 def stuck(x: Tensor, reason: str) -> InputError:
