@@ -1,1 +1,3 @@
 """Bit-accurate models, written from each kernel's definition. They need NumPy alone."""
+
+__all__ = ["conv", "fast", "fixed", "pointwise", "ternary"]

@@ -17,6 +17,9 @@ from bittrue.vectors.case import Call, Case, Values, checked_seed
 from bittrue.vectors.container import Container
 from bittrue.vectors.timing import Timing
 
+#: The rest is for bittrue itself.
+__all__ = ["load"]
+
 SUFFIX = ".npz"
 
 _CONTAINER = Container("case", version=1, max_bytes=2 << 30)

@@ -23,6 +23,9 @@ from bittrue._reading import read_bytes
 from bittrue.errors import InputError
 from bittrue.vectors.container import read_array
 
+#: The rest is for bittrue itself.
+__all__ = ["photograph"]
+
 _log = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 256 << 20
