@@ -17,6 +17,7 @@ from bittrue.testbenches.mutation.netlist import MEMORY, REGISTER, Bit, Cell, Ne
 from bittrue.testbenches.mutation.spread import Changes
 from bittrue.testbenches.mutation.values import Values
 from bittrue.testbenches.toolchain import tools
+from bittrue.testbenches.toolchain.synthesis import READ_OPTIONS
 
 _log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ def equivalent(export: Export, faults: Sequence[Fault]) -> set[Fault]:
 
 def _netlist(export: Export) -> Netlist:
     program = tools.yosys()
-    script = render("testbenches/fault_netlist.ys.j2", export=export)
+    script = render("testbenches/fault_netlist.ys.j2", export=export, options=READ_OPTIONS)
 
     def fill(folder: Path) -> None:
         _log.info("Reading %s with Yosys", export.top)

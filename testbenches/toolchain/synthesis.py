@@ -25,7 +25,7 @@ _LUTS = {
 _KNOWN = re.compile(r"LUT[1-6]|[FL]D\w+|RAMB(18|36)E1|DSP48E1|CARRY4|MUXF[78]|BUFG|\$scopeinfo")
 
 # As a vendor's synthesis does, pass over delays and assertions, and unroll long loops.
-_READ_OPTIONS = "--ignore-timing --ignore-assertions --unroll-limit 1000000"
+READ_OPTIONS = "--ignore-timing --ignore-assertions --unroll-limit 1000000"
 
 #: The largest ECP5 in its fastest grade, which is the nearest to a 7-series part.
 DEVICE, SPEED_GRADE = "LFE5U-85F", 8
@@ -182,7 +182,7 @@ def _synthesise(export: Export, family: str, script: str, files: Mapping[str, st
     program = tools.yosys()
     # The export's reader has made the sources' names safe to write here.
     sources = " ".join(export.sources)
-    script = f"read_slang -I . {_READ_OPTIONS} --top {export.top} {sources}; {script}"
+    script = f"read_slang -I . {READ_OPTIONS} --top {export.top} {sources}; {script}"
 
     def fill(folder: Path) -> None:
         _log.info("Synthesising %s for %s with Yosys", export.top, family)

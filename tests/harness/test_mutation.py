@@ -138,3 +138,13 @@ def test_no_mutant_that_is_caught_can_be_proved_equivalent(name):
     found = campaign.mutate(bench, Settings(seed=3), 60, prove=False)
     caught = [mutant.fault for mutant in found.mutants if mutant.caught_by]
     assert caught and proofs.equivalent(bench._export, caught) == set()
+
+
+def test_a_vendors_initial_values_do_not_stop_the_proofs(tmp_path, folder, caplog):
+    delayed = ("reg loaded;", "reg loaded; initial begin #0 loaded = 1'b0; end")
+    shutil.move(edited(tmp_path, folder / "rtl", delayed), tmp_path / "rtl")
+    (tmp_path / "bench.py").write_text(BENCH)
+    export = loader.load(str(tmp_path / "bench.py"))[0]._export
+    dead = [fault for fault in draw_faults(export, 100, 0) if fault.site.line == 5]
+    assert dead and proofs.equivalent(export, dead) == set(dead)
+    assert "cannot be proved" not in caplog.text
