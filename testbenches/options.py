@@ -34,6 +34,8 @@ class Options:
     flush: int = 0
     #: `random`, or `zero` as in an FPGA that has just been configured.
     initial_state: str = "random"
+    #: The memory takes no write data until it has taken that burst's address.
+    address_first: bool = False
     #: A call is over when the device has been silent for this long.
     settle_cycles: int = 64
     #: A call that moves no data for this long has hung.
@@ -58,6 +60,8 @@ class Options:
         for name in ("top", "clock", "reset"):
             if not isinstance(getattr(self, name), str | None):
                 raise InputError(f"{name} must be a name, not {getattr(self, name)!r}")
+        if not isinstance(self.address_first, bool):
+            raise InputError(f"address_first must be True or False, not {self.address_first!r}")
         if self.initial_state not in ("random", "zero"):
             raise InputError(f"initial_state is 'random' or 'zero', not {self.initial_state!r}")
         kinds = {"types": str, "registers": object, "ports": str, "framing": str, "addresses": int}

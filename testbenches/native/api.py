@@ -34,7 +34,7 @@ class Status(enum.IntEnum):
 
 
 class _Timing(ctypes.Structure):
-    _fields_ = (("integers", ctypes.c_uint64 * 7), ("probabilities", ctypes.c_double * 2))
+    _fields_ = (("integers", ctypes.c_uint64 * 8), ("probabilities", ctypes.c_double * 2))
 
 
 # The result, then the arguments: p is a pointer, s a string, u a 64-bit integer and v nothing.
@@ -138,14 +138,22 @@ class Harness:
 
     # ---- One call ----
 
-    def prepare(self, timing: Timing, seed: int, watchdog_cycles: int, max_cycles: int) -> None:
+    def prepare(
+        self,
+        timing: Timing,
+        seed: int,
+        watchdog_cycles: int,
+        max_cycles: int,
+        address_first: bool = False,
+    ) -> None:
         """Set the timing and the limits, and unmap every buffer."""
         reads, writes = map(
             latency_range, (timing.read_latency_cycles, timing.write_latency_cycles)
         )
         flags = (timing.longest_stall_cycles, timing.ready_waits_for_valid, timing.reorder)
         native = _Timing(
-            (*reads, *writes, *flags), (timing.stall_probability, timing.error_probability)
+            (*reads, *writes, *flags, address_first),
+            (timing.stall_probability, timing.error_probability),
         )
         our_own_delays = max(reads[1], writes[1]) + timing.longest_stall_cycles
         self._call(

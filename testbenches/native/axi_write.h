@@ -44,6 +44,7 @@ class AxiWrite final : public Port {
         answering_.clear();
         early_.clear();
         outstanding_ = 0;
+        ran_ahead_ = false;
         aw_.clear();
         w_.clear();
         if (drives_) aw_.ready.set(0), w_.ready.set(0), b_.valid.set(0);
@@ -76,6 +77,14 @@ class AxiWrite final : public Port {
         return format("%" PRIu64 " of %" PRIu64 " announced write beats sent%s", traffic_.beats(),
                       beats_announced_, cause);
     }
+    std::string advice() const override {
+        bool lacks_address = filling_.empty() && (w_.valid.high() || !early_.empty());
+        if (!ran_ahead_ || !lacks_address || aw_.valid.high()) return "";
+        return "The memory took write data before its address, as AXI allows, and " + name +
+               " then held back an address. Vivado HLS 2019.2's m_axi adapter does that." +
+               (drives_ ? " If your interconnect never takes data first, state address_first=True."
+                        : "");
+    }
     std::string counters() const override { return traffic_.json("write"); }
 
   private:
@@ -96,7 +105,10 @@ class AxiWrite final : public Port {
     BT_INLINE void doze() override {
         bool both = aw_.valid.high() && w_.valid.high();
         aw_acceptor_.drive(outstanding_ < kMaxOutstanding, both);
-        w_acceptor_.drive(early_.empty() || early_.size() < kMaxEarlyBeats, both);
+        bool room = context_.timing.address_first
+                        ? !filling_.empty()
+                        : early_.empty() || early_.size() < kMaxEarlyBeats;
+        w_acceptor_.drive(room, both);
     }
     void count_sleep(u64 cycles) override {
         bool owed = !filling_.empty() || !early_.empty();
@@ -116,6 +128,7 @@ class AxiWrite final : public Port {
         traffic_.add_burst(burst.beats);
         filling_.push(burst);
         ++outstanding_;
+        ran_ahead_ |= !early_.empty();
         for (; !early_.empty() && !filling_.empty(); early_.pop_front()) {
             store(early_.front().strobes, early_.front().last, early_.front().data);
         }
@@ -225,6 +238,7 @@ class AxiWrite final : public Port {
     std::deque<Beat> early_;  // Data that came before its address
     Traffic traffic_;
     u64 beats_announced_ = 0, outstanding_ = 0;
+    bool ran_ahead_ = false;  // An address has followed its data since the last reset.
 };
 
 }  // namespace bittrue

@@ -152,7 +152,9 @@ class Acceptor {
         return !withholding_ || context_.probing;
     }
     BT_COLD void waited() {
+        if (!context_.fault_kind.empty()) return;
         channel_.violate("valid-waits", "VALID waited for a READY, which may deadlock");
+        context_.fault += context_.advice;
     }
 
     Context& context_;

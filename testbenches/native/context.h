@@ -62,10 +62,11 @@ class Random {
     u64 state_;
 };
 
-// Mirrors `_Timing` in native/api.py. The fields are described in vectors/timing.py.
+// Mirrors `_Timing` in native/api.py. The fields are described in vectors/timing.py, and
+// `address_first` in options.py.
 struct Timing {
     u64 read_latency_low, read_latency_high, write_latency_low, write_latency_high;
-    u64 longest_stall_cycles, ready_waits_for_valid, reorder;
+    u64 longest_stall_cycles, ready_waits_for_valid, reorder, address_first;
     double stall_probability, error_probability;
 };
 
@@ -78,7 +79,7 @@ struct Buffer {
 };
 
 struct Context {
-    Timing timing{1, 1, 1, 1, 0, 0, 0, 0, 0};
+    Timing timing{1, 1, 1, 1, 0, 0, 0, 0, 0, 0};
     Random random;
     std::deque<Buffer> buffers;
     u64 cycle = 0;          // Rising edges since power-up
@@ -89,6 +90,7 @@ struct Context {
     bool stalls = false;      // The timing has them, and no probe has put an end to them.
     bool answered = false;    // A port may have ceased to be `awaited`.
     std::string fault_kind, fault;
+    std::string advice;  // The likely cause of the standstill that is being probed, in lines
 
     void progress() { last_progress = cycle; }
 
@@ -144,6 +146,8 @@ class Port {
     virtual bool streaming() const { return false; }
     // What this port has seen and waits for, in words.
     virtual std::string state() const { return ""; }
+    // What to try about a standstill, if this port's state points to a cause.
+    virtual std::string advice() const { return ""; }
     // The call's counters, as the members of a JSON object.
     virtual std::string counters() const { return ""; }
 

@@ -129,9 +129,14 @@ class Harness {
         if (context.probing) {
             if (context.cycle >= probe_ends_) context.fail("hang", diagnosis_);
         } else if (context.cycle - context.last_progress > watchdog_cycles_) {
+            context.advice.clear();
+            for (auto& port : ports) {
+                if (std::string line = port->advice(); !line.empty())
+                    context.advice += "\n  " + line;
+            }
             diagnosis_ = format("no data moved for %" PRIu64 " cycles after cycle %" PRIu64,
                                 watchdog_cycles_, context.last_progress) +
-                         state() +
+                         state() + context.advice +
                          "\n  If the device only computes for that long, raise watchdog_cycles.";
             // The cause may be a VALID that waits for a READY that we withhold.
             context.probing = true;

@@ -123,9 +123,8 @@ class Caller:
     async def _load(self, plan: Plan, timing: Timing, seed: int) -> None:
         options = self._options
         default_limit = _BASE_CYCLES + _CYCLES_PER_BYTE * plan.size_bytes * (1 + options.warmup)
-        self._harness.prepare(
-            timing, seed, options.watchdog_cycles, options.max_cycles or default_limit
-        )
+        limit = options.max_cycles or default_limit
+        self._harness.prepare(timing, seed, options.watchdog_cycles, limit, options.address_first)
         self._engine.prepare(timing, seed, plan.buffers)
         for name, words in plan.rams.items():
             self._harness.attach(name, words)

@@ -212,3 +212,33 @@ def test_the_manual_lists_every_rule():
     rules = set(re.findall(r'(?:violate|refuse)\(\s*"([\w-]+)"', text)) | {"framing"}
     manual = (ROOT / "docs" / "protocol.md").read_text().split("## Other faults")[0]
     assert rules == set(re.findall(r"^\| `([\w-]+)` \|", manual, re.M))
+
+
+# It holds each address back until the burst before has moved, but misses data that went early.
+MISCOUNTS = (
+    "wire asking = running &&",
+    """reg [7:0] due;
+  always @(posedge ap_clk)
+    if (!running) due <= 0;
+    else if (m_axi_gmem_AWVALID && m_axi_gmem_AWREADY) due <= len;
+    else if (m_axi_gmem_WVALID && m_axi_gmem_WREADY && due != 0) due <= due - 8'd1;
+  wire asking = due == 0 && running &&""",
+)
+
+
+def test_a_hang_after_early_write_data_points_to_address_first(tmp_path):
+    export = edited(tmp_path, PUPPET, MISCOUNTS)
+    call = burst(write=1, data_first=1, count=2, stride=16)
+    fault = fault_of(export, call, **PLACED)
+    assert fault.kind == "hang" and "state address_first=True" in str(fault)
+    for timing in ("ideal", "random"):
+        with bittrue.simulate(export, timing=timing, address_first=True) as dut:
+            for _ in range(20):
+                written = dut.call(**call)["mem"][:8]
+                assert written.tolist() == [0x01010101 * k for k in (1, 2, 3, 4)] * 2
+
+
+def test_an_address_that_never_comes_is_not_blamed_on_early_data(tmp_path):
+    export = edited(tmp_path, PUPPET, ("AWVALID = asking && write", "AWVALID = 0"))
+    message = str(fault_of(export, burst(write=1), **PLACED))
+    assert "data came with no address" in message and "address_first" not in message
