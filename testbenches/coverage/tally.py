@@ -29,6 +29,7 @@ class Tally:
             for point in self.bench._plan
             for name, cover in point.covers.items()
         }
+        self._unstoppable = {port.name for port in self.bench._export.having("ap_vld")}
         ports = self.bench._export.having("m_axi", "axis", "ap_fifo", "ap_hs")
         names = (*self._covers, _AGAIN, *(f"{BUSES}/{port.name} carries data" for port in ports))
         self.hits.update(dict.fromkeys(names, 0))
@@ -41,7 +42,8 @@ class Tally:
         self.hits[_AGAIN] += len(results) > 1
         for call, result in zip(case.calls, results, strict=True):
             self.hits.update(self._hit_by(call, self.open_covers if once else list(self._covers)))
-            self.hits.update({f"{BUSES}/{name}": int(hit) for name, hit in _on_buses(result.ports)})
+            on_buses = _on_buses(result.ports, self._unstoppable)
+            self.hits.update({f"{BUSES}/{name}": int(hit) for name, hit in on_buses})
         if counts:
             code.add(self.code, counts)
 
@@ -65,11 +67,16 @@ class Tally:
         return hit
 
 
-def _on_buses(ports: Mapping[str, PortTraffic]) -> Iterator[tuple[str, bool]]:
+def _on_buses(
+    ports: Mapping[str, PortTraffic], unstoppable: set[str]
+) -> Iterator[tuple[str, bool]]:
     for name, traffic in active_directions(ports).items():
         if not traffic.data_cycles:
             continue
-        yield f"{name.rpartition(' ')[0]} carries data", True
+        port = name.rpartition(" ")[0]
+        yield f"{port} carries data", True
+        if port in unstoppable:
+            continue  # With no READY, a stall would be a hole that nothing can close.
         # Even an ideal source takes a clock to offer its first beat.
         yield f"{name} is stalled", traffic.throttled_cycles > 1
         yield f"{name} is never stalled", traffic.throttled_cycles <= 1

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import ADDER, GAIN_BENCH, ROOT, cli, nightly
+from support import ADDER, GAIN_BENCH, ROOT, cli, edited, nightly
 
 import bittrue
 from bittrue.testbenches import fuzzer, loader
@@ -123,3 +123,17 @@ def test_the_built_in_benches_reach_their_targets(tmp_path, name):
     (found,) = (bench["coverage"] for bench in benches if bench["name"] == name)
     for kind, least in (("functional", 1), ("line", 0.95), ("toggle", 0.9)):
         assert found[kind]["hit"] >= least * found[kind]["total"], kind
+
+
+def test_a_port_that_has_no_ready_needs_no_stall(tmp_path):
+    pulse = (
+        "output [99:0] sum, output sum_ap_vld);\n  assign {sum, sum_ap_vld} = {a + b, ap_start};"
+    )
+    export = edited(
+        tmp_path, ADDER, ("output [99:0] ap_return\n);", pulse), ("assign ap_return = a + b;", "")
+    )
+    (tmp_path / "b.py").write_text(
+        f"import bittrue\nbench = bittrue.Bench({str(export)!r}, lambda a, b: dict(sum=a + b), "
+        "cases=[[dict(a=1, b=2)] * 2])"
+    )
+    assert "Functional coverage: 100%" in cli("sim", "b.py", cwd=tmp_path)
