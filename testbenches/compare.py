@@ -106,7 +106,8 @@ def _difference(element: Element, actual: Data, expected: Data) -> str | None:
     lines = (
         f"\n  {count} {cause or 'fit no numeric pattern'}" for cause, count in causes.most_common()
     )
-    return values + "".join(lines)
+    scope = f"\n  Of the first {sample.size}:" if sample.size < wrong.size else ""
+    return values + scope + "".join(lines)
 
 
 def _exact(data: Data) -> NDArray[Any]:

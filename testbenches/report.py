@@ -29,6 +29,8 @@ class Failure:
             lines.append(f"The result depends on {' and on '.join(self.depends_on)}.")
             if self.passes_from_zero:
                 lines.append("It passes if all state starts at zero, as just after configuration.")
+            if "an earlier call" in self.depends_on:
+                lines.append("If the device is meant to keep state, make the model a class.")
         elif self.depends_on is not None:
             lines.append(
                 "Reruns gave the same wrong result, so the logic or the model is at fault."

@@ -40,7 +40,7 @@ def test_the_example_runs_under_plain_pytest(tmp_path):
          "The result depends on initial state.\nIt passes if all state starts at zero"),
         ("reg [63:0] stale = 0; always @(posedge ap_clk) if (ap_done) stale <= 1;"
          "assign m_axi_gmem_WDATA = fifo[head[1:0]] ^ stale;",
-         "The result depends on an earlier call."),
+         "The result depends on an earlier call.\nIf the device is meant to keep state, make"),
         ("reg stalled = 0, waited = 0; always @(posedge ap_clk) begin"
          " waited <= m_axi_gmem_WVALID && !m_axi_gmem_WREADY;"
          " if (m_axi_gmem_WVALID && m_axi_gmem_WREADY) stalled <= waited; end "
@@ -198,3 +198,9 @@ def test_cases_that_a_function_gives_are_made_only_when_they_are_run():
     bench = bittrue.Bench(GAIN, dict, cases=lambda: 1 / 0)
     with pytest.raises(bittrue.InputError, match="its cases failed: ZeroDivisionError"):
         bench.check()
+
+
+def test_the_diff_says_when_it_sorted_only_some_wrong_values():
+    off_by_one = lambda src, **_: {"dst": np.add(src, 2**-10)}  # noqa: E731
+    cases = [{"src": np.zeros(2100), "factor": 1.0, "n": 2100}]
+    assert "Of the first 2000:\n  2000 look like rounding" in failure(GAIN, off_by_one, cases)
