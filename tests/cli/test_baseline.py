@@ -10,7 +10,7 @@ import typer
 
 from bittrue import InputError
 from bittrue.cli import run_fast
-from bittrue.cli.common import Views
+from bittrue.cli.outputs import Views
 from bittrue.testbenches.report import BenchReport, CaseReport, Failure, Report
 
 A = CaseReport("a", "ideal", 0, 1, 10, 100, 0.1, {}, (), None)

@@ -18,7 +18,7 @@ from PIL import Image
 from support import GAIN, GAIN_BENCH, cli, gain_call
 
 import bittrue
-from bittrue.cli.common import Views
+from bittrue.cli.outputs import Views
 from bittrue.reports.html import charts, to_html
 from bittrue.reports.json_view import to_document
 from bittrue.testbenches.report import BenchReport, CaseReport, Failure, Report

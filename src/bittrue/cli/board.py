@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from bittrue.cli import common
+from bittrue.cli.outputs import Views, check_outputs
+from bittrue.cli.progress import progress
 from bittrue.testbenches import loader
 from bittrue.testbenches.board.comparer import compare_outputs
 from bittrue.testbenches.board.exporter import select_cases, vector_set
@@ -29,7 +31,7 @@ def export(
     ] = 14,
 ) -> None:
     """Write a bench's vectors for a board, with runners in C and for PYNQ."""
-    with common.progress():
+    with progress():
         benches = loader.load_exactly(bench)
         for each in benches:
             folder = out / file_stem(each.name) if len(benches) > 1 else out
@@ -56,9 +58,9 @@ def compare(
     junit: common.JunitFile = None,
 ) -> None:
     """Compare the outputs that a runner saved on a board with the expected ones."""
-    views, outputs = common.Views(json, junit), outputs or folder / "outputs"
-    common.check_outputs([folder / manifest.NAME, outputs, Path(bench or "")], json, junit)
-    with common.progress():
+    views, outputs = Views(json, junit), outputs or folder / "outputs"
+    check_outputs([folder / manifest.NAME, outputs, Path(bench or "")], json, junit)
+    with progress():
         calls = manifest.load(folder)
         target = loader.for_saved(calls.bench, calls.rtl, bench)
         report = compare_outputs(target, folder, calls, outputs, out)

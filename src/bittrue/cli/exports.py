@@ -7,6 +7,8 @@ import typer
 
 from bittrue._files import write_atomically
 from bittrue.cli import common
+from bittrue.cli.outputs import check_outputs, command, write_json
+from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.reports import export_view, terminal
 from bittrue.testbenches.exports.reader import read_export
@@ -34,10 +36,10 @@ def inspect(
     json: common.JsonFile = None,
 ) -> None:
     """Show what is read from an export."""
-    common.check_outputs([export], json)
-    with common.progress():
+    check_outputs([export], json)
+    with progress():
         found = read_export(export, Options(top=top, clock=clock, reset=reset))
-    common.write_json(json, export_view.figures(found))
+    write_json(json, export_view.figures(found))
     export_view.show(terminal.make_console(), found)
 
 
@@ -52,7 +54,7 @@ def init(
 ) -> None:
     """Write a bench for an export, in which only the model is left to fill in."""
     options = Options(top=top, clock=clock, reset=reset)
-    with common.progress():
+    with progress():
         found = read_export(export, options)
     path = out or Path(f"{found.top}_bench.py")
     if path.exists():
@@ -60,4 +62,4 @@ def init(
     if path.suffix != ".py":
         raise InputError(f"--out {path}: a bench's name must end in .py")
     write_atomically(path, starter_bench(found, export, path, options))
-    print(f"Wrote {path}. Fill in its model, then run: {common.command('sim', path)}")
+    print(f"Wrote {path}. Fill in its model, then run: {command('sim', path)}")

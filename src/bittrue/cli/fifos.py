@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from bittrue.cli import common
+from bittrue.cli.outputs import Views, check_outputs
+from bittrue.cli.progress import progress
 from bittrue.reports import fifo_view, terminal
 from bittrue.testbenches.fifos.sizing import study
 from bittrue.testbenches.regression import DEFAULT_OUT, Settings
@@ -27,10 +29,10 @@ def fifos(
     json: common.JsonFile = None,
 ) -> None:
     """Profile a dataflow design's FIFOs, explain a deadlock, and find small depths."""
-    views = common.Views(json)
-    common.check_outputs([Path(bench)], json)
+    views = Views(json)
+    check_outputs([Path(bench)], json)
     common.check_percent("--slack", slack)
-    with common.progress():
+    with progress():
         chosen = common.one_bench(bench, "fifos")
         settings = Settings(seed, examples, only=case, out=out)
         found = study(chosen, settings, None if profile else slack)

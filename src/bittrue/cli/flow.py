@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from bittrue._files import write_atomically
 from bittrue.cli import common
+from bittrue.cli.outputs import check_outputs, command, write_json
+from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.reports import terminal
 from bittrue.testbenches.regression import DEFAULT_OUT
@@ -39,7 +41,7 @@ def analyze(path: GraphFile, svg: Svg = None, json_file: common.JsonFile = None)
     from bittrue import flow
     from bittrue.reports import flow_drawing, flow_view
 
-    common.check_outputs([path], svg, json_file)
+    check_outputs([path], svg, json_file)
     graph = flow.load(path)
     analysis = flow.analyze(graph)
     if svg:
@@ -47,7 +49,7 @@ def analyze(path: GraphFile, svg: Svg = None, json_file: common.JsonFile = None)
     console = terminal.make_console()
     flow_view.show_analysis(console, str(path), graph, analysis)
     if not analysis.safe and not analysis.starved:
-        console.print(f"Try: {common.command('flow', 'repair', path)}")
+        console.print(f"Try: {command('flow', 'repair', path)}")
     _finish(json_file, flow_view.figures(graph, analysis), analysis.safe)
 
 
@@ -66,7 +68,7 @@ def repair(
     from bittrue.reports import flow_drawing, flow_view
 
     out = out or DEFAULT_OUT / f"{path.stem}-safe.flow"
-    common.check_outputs([path], out, svg, json_file)
+    check_outputs([path], out, svg, json_file)
     graph, console = flow.load(path), terminal.make_console()
     try:
         fixed = flow.repair(graph)
@@ -102,9 +104,9 @@ def run(
     from bittrue.reports import flow_view
 
     given = [each.partition("=") for each in data or ()]
-    common.check_outputs([path, *(Path(value) for _, _, value in given)], json_file)
+    check_outputs([path, *(Path(value) for _, _, value in given)], json_file)
     graph, fault = flow.load(path), None
-    with common.progress():
+    with progress():
         try:
             result = flow.run(graph, _read_data(graph, given), seed=seed)
         except flow.RingError as error:
@@ -137,5 +139,5 @@ def _read_data(graph: "Graph", given: Sequence[tuple[str, str, str]]) -> dict[st
 
 
 def _finish(json_file: Path | None, document: dict[str, Any], is_good: bool) -> NoReturn:
-    common.write_json(json_file, document)
+    write_json(json_file, document)
     raise typer.Exit(0 if is_good else 1)

@@ -8,6 +8,8 @@ import typer
 
 from bittrue._files import check_writable
 from bittrue.cli import common
+from bittrue.cli.outputs import Views, check_outputs
+from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.testbenches import loader
 from bittrue.testbenches.fuzzer import Findings, Fuzzer
@@ -36,13 +38,13 @@ def fuzz(
     no_html: common.NoHtml = False,
 ) -> None:
     """Search for a failing case, shrink it, confirm it in a fresh process, and save it."""
-    views = common.Views(json, junit, html=html, no_html=no_html, folder=out)
-    common.check_outputs([Path(bench)], json, junit, html)
+    views = Views(json, junit, html=html, no_html=no_html, folder=out)
+    check_outputs([Path(bench)], json, junit, html)
     backend = Backend(bus_models, simulator)
     check_writable(out / "case")
     limit = examples or (None if seconds else _DEFAULT_EXAMPLES)
     findings: list[Findings] = []
-    with common.progress():
+    with progress():
         benches = loader.load_exactly(bench)
         if not (drawable := [each for each in benches if each.strategy is not None]):
             raise InputError(f"{bench} has no strategy to draw calls from")

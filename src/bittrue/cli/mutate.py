@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from bittrue.cli import common
+from bittrue.cli.outputs import Views, check_outputs
+from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.reports import mutation_view, terminal
 from bittrue.testbenches.mutation import campaign
@@ -38,11 +40,11 @@ def mutate(
     no_html: common.NoHtml = False,
 ) -> None:
     """Plant faults in the RTL, and report the share that the regression catches."""
-    views = common.Views(json, html=html, no_html=no_html, folder=out)
-    common.check_outputs([Path(bench)], json, html)
+    views = Views(json, html=html, no_html=no_html, folder=out)
+    check_outputs([Path(bench)], json, html)
     if not 0 <= min_score <= 100:
         raise InputError(f"--min-score is a percentage from 0 to 100, not {min_score:g}")
-    with common.progress():
+    with progress():
         chosen = common.one_bench(bench, "mutate")
         found = campaign.mutate(chosen, Settings(seed, examples, out=out), mutants, proofs)
     if not found.report.passed:

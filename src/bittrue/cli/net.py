@@ -10,6 +10,8 @@ import typer
 
 from bittrue._cache import digest
 from bittrue.cli import common
+from bittrue.cli.outputs import Views, check_outputs, write_json
+from bittrue.cli.progress import progress
 from bittrue.networks import models
 from bittrue.networks.engine import planner
 from bittrue.reports import network_view, schedules_view, terminal
@@ -81,16 +83,16 @@ def net(
     """Run a network with its convolutions on the RTL, and check each of them bit for bit."""
     cases = list[Case]()
     backend, keep = Backend(bus_models, simulator), cases.append if export else Settings.on_case
-    views = common.Views(json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models)
+    views = Views(json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models)
     settings = Settings(as_timing(timing), seed, backend, on_case=keep)
     engine_name = _engine_for(model, engine_name)
     engines.check_choice(engine_name, schedule, lanes)
     inside = (folder and folder / "layer.npz" for folder in (dump, export))
-    common.check_outputs([Path(model), image], json, junit, html, *inside)
+    check_outputs([Path(model), image], json, junit, html, *inside)
     if export:
         check_set(export)
     means, stds = common.numbers("--mean", mean), common.numbers("--std", std)
-    with common.progress():
+    with progress():
         loaded = _load(model, size, outputs)
         prepared = engines.prepare(loaded, image, means, stds)
         network, floats = prepared.network, loaded.reference(prepared.real)
@@ -125,23 +127,23 @@ def schedules(
     json: common.JsonFile = None,
 ) -> None:
     """Compare what the host copies under each schedule, beside the paper's figures."""
-    views, engine_name = common.Views(json), _engine_for(model, engine_name)
+    views, engine_name = Views(json), _engine_for(model, engine_name)
     engines.check_choice(engine_name, "ours")
-    common.check_outputs([Path(model)], json)
-    with common.progress():
+    check_outputs([Path(model)], json)
+    with progress():
         prepared = engines.prepare(_load(model, size, outputs), None)
     if engine_name == "pointwise":
         _run_schedules(model, prepared, views)
     network = prepared.network
     plans = {policy: planner.plan(network, network.layers, policy) for policy in planner.POLICIES}
     policies = {policy: schedules_view.policy_figures(plan) for policy, plan in plans.items()}
-    common.write_json(json, {"schedules": policies})
+    write_json(json, {"schedules": policies})
     schedules_view.show_policies(terminal.make_console(), policies, model == _CONV_PAPER)
 
 
-def _run_schedules(model: str, prepared: engines.Prepared, views: common.Views) -> NoReturn:
+def _run_schedules(model: str, prepared: engines.Prepared, views: Views) -> NoReturn:
     network, figures, reports = prepared.network, {}, []
-    with common.progress():
+    with progress():
         for name in engines.SCHEDULES["pointwise"]:
             _log.info("Running the schedule %s", name)
             engine = engines.make("pointwise", name, network, network.layers)

@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from bittrue.cli import common
+from bittrue.cli.outputs import check_outputs, write_json
+from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.networks import accuracy, checks, clustering, datasets, files, quantizer
 from bittrue.networks.accuracy import FLOAT, Figures
@@ -43,8 +45,8 @@ def quantize(
     out = out or DEFAULT_OUT / f"{model.stem}{files.SUFFIX}"
     if out.suffix.lower() != files.SUFFIX:
         raise InputError(f"--out {out}: the name must end in {files.SUFFIX}")
-    common.check_outputs([model, *paths], out, json_file)
-    with common.progress():
+    check_outputs([model, *paths], out, json_file)
+    with progress():
         network = read_onnx(model)
         source = dataclasses.replace(network.input, mean=means, std=stds)
         network = dataclasses.replace(network, input=source)
@@ -72,7 +74,7 @@ def quantize(
         "precisions": quantize_view.figures(network, measured),
         "warnings": warnings,
     }
-    common.write_json(json_file, document)
+    write_json(json_file, document)
 
     console = terminal.make_console()
     count = sum(array.size for array in weights.values())

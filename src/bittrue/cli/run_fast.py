@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from bittrue._cache import digest
 from bittrue._files import write_atomically
 from bittrue.cli import common
+from bittrue.cli.outputs import Views, check_outputs, command
+from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.testbenches import corners
 from bittrue.testbenches.benches import fast as fast_bench
@@ -79,13 +81,13 @@ def fast(
 ) -> None:
     """Find an image's corners on the FAST RTL, and check them against the golden model."""
     backend = Backend(bus_models, simulator)
-    views = common.Views(json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models)
+    views = Views(json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models)
     bus_timing = as_timing(timing)
     if out and out.suffix.lower() not in _WRITERS:
         raise InputError(f"--out {out}: the name must end in .npy, .csv or .png")
-    common.check_outputs([image], out, json, junit, html, waves)
-    common.check_outputs([baseline] if baseline else [], out, waves)
-    with common.progress():
+    check_outputs([image], out, json, junit, html, waves)
+    check_outputs([baseline] if baseline else [], out, waves)
+    with progress():
         pixels = images.read_grey(image, fast_bench.MIN_SIDE, fast_bench.MAX_SIDE)
         bench = fast_bench.bench(profile, lanes, bus_bits)
         if profile == "opencv" and threshold == 0 and not nms:
@@ -99,7 +101,7 @@ def fast(
             outcome = runner.run(bench._case(image.name, [call], bus_timing, seed), waves)
             if outcome.failure:
                 stem = (out.parent if out else DEFAULT_OUT) / file_stem(image.stem, "mismatch")
-                outcome = runner.investigate(outcome, stem, common.command())
+                outcome = runner.investigate(outcome, stem, command())
     extra: dict[str, Any] = {"inputs": inputs}
     if outcome.verdicts:
         result = outcome.verdicts[0].result

@@ -11,6 +11,8 @@ from typing import Annotated
 import typer
 
 from bittrue.cli import common
+from bittrue.cli.outputs import Views, check_outputs, check_waves
+from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.testbenches import loader
 from bittrue.testbenches.coverage import store
@@ -72,10 +74,10 @@ def sim(
     baseline: common.Baseline = None,
 ) -> None:
     """Run the regression: directed cases, the corpus, and calls drawn from the strategy."""
-    views = common.Views(json, junit, html, no_html, out, baseline, bus_models)
-    common.check_outputs([Path(name) for name in benches or ()], json, junit, html, coverage_file)
+    views = Views(json, junit, html, no_html, out, baseline, bus_models)
+    check_outputs([Path(name) for name in benches or ()], json, junit, html, coverage_file)
     backend = Backend(bus_models, simulator)
-    common.check_waves(waves)
+    check_waves(waves)
     if coverage_file:
         store.check(coverage_file)
     chosen_timing = as_timing(timing) if timing else None
@@ -84,7 +86,7 @@ def sim(
         settings, jobs=jobs or compiler.jobs(), scheduler=scheduler, coverage=coverage
     )
     runs = []
-    with common.progress():
+    with progress():
         chosen = [
             bench for name in benches or loader.builtin_names() for bench in loader.load(name)
         ]
@@ -117,22 +119,22 @@ def replay(
     baseline: common.Baseline = None,
 ) -> None:
     """Run saved cases against the outputs that they hold."""
-    views = common.Views(json, junit, html, no_html, out, baseline, bus_models)
-    common.check_waves(waves)
+    views = Views(json, junit, html, no_html, out, baseline, bus_models)
+    check_waves(waves)
     settings = Settings(backend=Backend(bus_models, simulator), waves=waves, out=out)
     if (path / manifest.NAME).exists():
         manifest.load(path)  # It refuses a vector set whose raw files are damaged.
     paths = case_files(path) if path.is_dir() else [path]
     if not paths:
         raise InputError(f"{path} holds no case files (*{files.SUFFIX})")
-    common.check_outputs([*paths, path / manifest.NAME, Path(bench or "")], json, junit, html)
+    check_outputs([*paths, path / manifest.NAME, Path(bench or "")], json, junit, html)
     groups: dict[str, dict[Case, str]] = {}
     for file in paths:
         case = files.load(file)
         words = ["bittrue", "replay", str(file), *(["--bench", bench] if bench else [])]
         groups.setdefault(case.bench, {})[case] = shlex.join(words + settings.backend.flags)
     reports = []
-    with common.progress():
+    with progress():
         for name, commands in groups.items():
             target = loader.for_saved(name, next(iter(commands)).rtl, bench)
             if any(case.rtl != target._rtl for case in commands):

@@ -8,6 +8,8 @@ import typer
 from rich.console import Console
 
 from bittrue.cli import common
+from bittrue.cli.outputs import check_outputs, write_json
+from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.reports import terminal
 from bittrue.testbenches import loader
@@ -34,9 +36,9 @@ def synth(
     """Estimate a design's area and clock rate with open tools."""
     if seed is not None and not route:
         raise InputError("--seed decides the placement, so it needs --route")
-    common.check_outputs([Path(bench)], json)
+    check_outputs([Path(bench)], json)
     console = terminal.make_console()
-    with common.progress():
+    with progress():
         name, export = _design(bench)
         if route:
             tools.nextpnr()  # Its absence should not cost a synthesis.
@@ -45,7 +47,7 @@ def synth(
     _show_area(console, f"{name}: area for Xilinx 7-series, by {yosys}", area)
     routed = None
     if route:
-        with common.progress():
+        with progress():
             routed = synthesis.route(export, seed or 1)
         _show_route(console, routed)
     console.print(_CAVEAT)
@@ -56,7 +58,7 @@ def synth(
         "area": {**dataclasses.asdict(area), "family": "xc7", "tool": yosys},
         "route": dataclasses.asdict(routed) if routed else None,
     }
-    common.write_json(json, document)
+    write_json(json, document)
 
 
 def _design(given: str) -> tuple[str, Export]:

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from bittrue._cache import digest
 from bittrue._files import write_atomically
 from bittrue.cli import common
+from bittrue.cli.outputs import Views, check_outputs, command, write_json
+from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.networks import accuracy, datasets, files
 from bittrue.networks.pipeline import sources
@@ -66,19 +68,19 @@ def generate(
     ] = None,
 ) -> None:
     """Generate layer-pipelined hardware for a ternary network, with a C reference and host code."""
-    common.check_outputs([Path(network)], json, None if predict else out / SYSTEM)
+    check_outputs([Path(network)], json, None if predict else out / SYSTEM)
     common.check_percent("--size-fifos", size_fifos)
-    with common.progress():
+    with progress():
         design = _design(network, preset, budget, widths)
         if size_fifos is not None:
             design = with_sized_fifos(design, size_fifos)
         exercised = None if predict else write_bundle(design, out)
     if json:
-        common.write_json(json, sources.system(design))
+        write_json(json, sources.system(design))
     pipeline_view.show_design(terminal.make_console(), design)
     if not predict:
         print(f"The board's vectors exercise {exercised:.1%} of the weights.")
-        print(f"Wrote {out}. Verify it with: {common.command('sim', out / 'bench.py')}")
+        print(f"Wrote {out}. Verify it with: {command('sim', out / 'bench.py')}")
 
 
 def ternary(
@@ -107,13 +109,13 @@ def ternary(
 ) -> None:
     """Classify images on a ternary network's RTL, and check each score against the model."""
     backend = Backend(bus_models, simulator)
-    views = common.Views(json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models)
+    views = Views(json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models)
     bus_timing = as_timing(timing)
     if out and out.suffix.lower() not in (".npy", ".csv"):
         raise InputError(f"--out {out}: the name must end in .npy or .csv")
-    common.check_outputs([*inputs, Path(network)], out, json, junit, html, waves)
-    common.check_outputs([baseline] if baseline else [], out, waves)
-    with common.progress():
+    check_outputs([*inputs, Path(network)], out, json, junit, html, waves)
+    check_outputs([baseline] if baseline else [], out, waves)
+    with progress():
         design = _design(network, preset, budget, widths)
         data = datasets.read_inputs(inputs, design.network.input)
         images = datasets.to_int8(data.values[:limit], design.network.input)
@@ -124,7 +126,7 @@ def ternary(
         given = digest([images.tobytes(), *(repr(stage.layer.shape) for stage in design.stages)])
         views.check_baseline(["ternary"], bus_timing.name, given)
         stem = (out.parent if out else DEFAULT_OUT) / "ternary-mismatch"
-        run = classify(design, images, bus_timing, seed, backend, stem, common.command(), waves)
+        run = classify(design, images, bus_timing, seed, backend, stem, command(), waves)
     extra: dict[str, Any] = {"inputs": given}
     if count := len(run.scores):
         scores = run.scores.reshape(count, -1)
