@@ -13,6 +13,7 @@ from bittrue.testbenches.board.calls import Vectors, host_call, plan_of
 from bittrue.testbenches.elements import Data
 from bittrue.testbenches.exports.copies import files_of
 from bittrue.testbenches.exports.model import STREAMS, Export
+from bittrue.testbenches.loader import is_builtin
 from bittrue.testbenches.plan import Plan
 from bittrue.testbenches.regression import case_seed, corpus, draw_calls
 from bittrue.testbenches.runner import file_stem
@@ -93,6 +94,11 @@ def vector_set(
         "calls": len(calls),
         "runners": not obstacles,
         "design": with_design,
+        # A set travels, so it records no path. A user's bench may have a built-in one's name.
+        "bench": "" if with_design and is_builtin(bench.name) else " --bench BENCH_FILE",
+        "bundles": bundles,
+        "streams": export.having("axis"),
+        "memories": [port.name for port in export.having("m_axi")],
     }
     contents["README.md"] = render("testbenches/board_readme.md.j2", notes=notes, **facts).encode()
     return manifest, contents

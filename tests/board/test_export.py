@@ -171,6 +171,19 @@ def test_a_transfer_past_the_dmas_length_register_gets_a_warning(tmp_path):
     assert "DMA" not in output(16383) + output(16384, "--dma-length-bits", 15)
 
 
+def test_the_readme_and_the_message_give_this_devices_commands(tmp_path):
+    (tmp_path / "mine").mkdir()
+    cases = "lambda in_: dict(out=~in_), cases=[dict(in_=np.zeros(9, np.uint8))]"
+    bench = "mine/" + bench_file(tmp_path / "mine", PIXELS, cases)
+    said = cli("export", bench, "--out", "set", cwd=tmp_path)
+    assert "PASS" in cli(*said.rpartition(": bittrue ")[2].splitlines()[0].split(), cwd=tmp_path)
+    readme = (tmp_path / "set" / "README.md").read_text()
+    assert "| `in_r` | The MM2S channel" in readme and "| `out_r` | The S2MM channel" in readme
+    assert "outputs UIO_OF_in_r UIO_OF_out_r`" in readme
+    assert "-DBT_BASES=BASE_OF_in_r,BASE_OF_out_r`" in readme
+    assert "compare THIS_FOLDER OUTPUTS --bench" in readme
+
+
 def test_a_device_with_pins_gets_vectors_but_no_runners_and_names_stay_text(tmp_path):
     name = '*/ "x" ??/ ../ü\\'
     cases = f"lambda a, b: {{'return': a + b}}, cases={{{name!r}: dict(a=1 << 90, b=2)}}"
@@ -194,3 +207,10 @@ def test_a_device_with_pins_gets_vectors_but_no_runners_and_names_stay_text(tmp_
 def test_a_set_that_could_pass_falsely_is_refused(tmp_path, model, words):
     arguments = f"lambda **_: {model}, cases=[dict(src=[1], dst=[0], factor=0.1, n=1)]"
     assert words in cli("export", bench_file(tmp_path, GAIN, arguments), cwd=tmp_path, status=2)
+
+
+def test_a_bench_named_like_a_built_in_one_is_asked_for(tmp_path):
+    cases = "lambda a, b: {'return': a + b}, cases=[dict(a=1, b=2)], name='fast'"
+    cli("export", bench_file(tmp_path, ADDER, cases), "--out", "set", cwd=tmp_path)
+    assert "replay THIS_FOLDER --bench" in (tmp_path / "set" / "README.md").read_text()
+    assert "give your own with --bench" in cli("replay", "set", cwd=tmp_path, status=2)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from bittrue.cli import common
-from bittrue.cli.outputs import Views, check_outputs
+from bittrue.cli.outputs import Views, check_outputs, command
 from bittrue.cli.progress import progress
 from bittrue.testbenches import loader
 from bittrue.testbenches.board.comparer import compare_outputs
@@ -42,6 +42,8 @@ def export(
             write_set(folder, calls, files)
             size = sum(map(len, files.values()))
             print(f"Wrote {len(calls.calls)} calls and a README to {folder} ({size / 1e6:.1f} MB)")
+            named = () if loader.is_builtin(bench) else ("--bench", bench)
+            print(f"Check them in simulation: {command('replay', folder, *named)}")
 
 
 def compare(

@@ -141,6 +141,8 @@ def replay(
                 _log.warning(
                     "the RTL of %s is not the one that these cases were saved from", target.name
                 )
+                if bench is None and loader.is_builtin(name):
+                    _log.warning("that is the built-in bench; give your own with --bench")
             reports.append(run_cases(target, commands, settings, commands.get))
             settings = _keep_failing_waves(settings, reports[-1])
     views.finish(Report(tuple(reports)))
