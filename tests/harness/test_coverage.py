@@ -136,4 +136,7 @@ def test_a_port_that_has_no_ready_needs_no_stall(tmp_path):
         f"import bittrue\nbench = bittrue.Bench({str(export)!r}, lambda a, b: dict(sum=a + b), "
         "cases=[[dict(a=1, b=2)] * 2])"
     )
-    assert "Functional coverage: 100%" in cli("sim", "b.py", cwd=tmp_path)
+    output = cli("sim", "b.py", cwd=tmp_path)
+    assert "Functional coverage: 100%" in output
+    assert "only bus events count" in output
+    assert "only bus events count" in (tmp_path / "bittrue-out" / "report.html").read_text()

@@ -71,6 +71,8 @@ def show_coverage(console: Console, coverage: Coverage) -> None:
             f"{kind.capitalize()} coverage: {percent:g}% ({share.hit:,} of {share.total:,})"
             + f", and {waived:,} waived" * bool(waived)
         )
+        if kind == "functional" and len(coverage.plan) == 1:
+            console.print("  The bench has no plan, so only bus events count.", style="dim")
         for hole in share.holes[:_SHOWN_HOLES]:
             console.print(f"  hole: {hole}", style="yellow")
         if rest := share.holes[_SHOWN_HOLES:]:
