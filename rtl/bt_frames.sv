@@ -20,7 +20,7 @@ module bt_frames #(
 
   logic [BYTES_BITS-1:0] bytes_left_q;
   logic [15:0] frames_left_q;
-  int results_q, credit_q;
+  logic signed [31:0] results_q, credit_q;
   logic frame_ends, frame_leaves;
 
   assign bytes_o = bytes_left_q < 4 ? bytes_left_q[2:0] : 3'd4;

@@ -132,9 +132,10 @@ module pointwise (
   // ---- Three streams in ----
 
   logic [161:0] pixels_box, weights_box, scalings_box;
-  logic pixels_ask, pixels_asked, pixels_valid, pixels_ready;
-  logic weights_ask, weights_asked, weights_valid, weights_ready;
-  logic scalings_ask, scalings_asked, scalings_valid, scalings_ready;
+  logic pixels_ask, pixels_valid, pixels_ready;
+  logic weights_ask, weights_valid, weights_ready;
+  logic scalings_ask, scalings_valid, scalings_ready;
+  logic [2:0] unused_room;  // The core asks for two tiles at most, and each reader queues five.
   logic [136:0] pixels;
   /* verilator lint_off UNUSEDSIGNAL */  // These come as whole words, which the core counts.
   logic [136:0] weights, record;
@@ -146,7 +147,7 @@ module pointwise (
       .start_i,
       .error_o(errors[0]),
       .box_valid_i(pixels_ask),
-      .box_ready_o(pixels_asked),
+      .box_ready_o(unused_room[0]),
       .box_i(pixels_box),
       .base_i(tiled),
       `BT_M_AXI_CONNECT_READS(m_axi_gmem0),
@@ -161,7 +162,7 @@ module pointwise (
       .start_i,
       .error_o(errors[1]),
       .box_valid_i(weights_ask),
-      .box_ready_o(weights_asked),
+      .box_ready_o(unused_room[1]),
       .box_i(weights_box),
       .base_i(streamed),
       `BT_M_AXI_CONNECT_READS(m_axi_gmem1),
@@ -176,7 +177,7 @@ module pointwise (
       .start_i,
       .error_o(errors[2]),
       .box_valid_i(scalings_ask),
-      .box_ready_o(scalings_asked),
+      .box_ready_o(unused_room[2]),
       .box_i(scalings_box),
       .base_i(scalings),
       `BT_M_AXI_CONNECT_READS(m_axi_gmem2),
@@ -215,13 +216,13 @@ module pointwise (
       .pointwise__layer_in_ready(unused_layer_ready),
       .pointwise__pixels_ask_data(pixels_box),
       .pointwise__pixels_ask_valid(pixels_ask),
-      .pointwise__pixels_ask_ready(pixels_asked),
+      .pointwise__pixels_ask_ready(1'b1),
       .pointwise__weights_ask_data(weights_box),
       .pointwise__weights_ask_valid(weights_ask),
-      .pointwise__weights_ask_ready(weights_asked),
+      .pointwise__weights_ask_ready(1'b1),
       .pointwise__scalings_ask_data(scalings_box),
       .pointwise__scalings_ask_valid(scalings_ask),
-      .pointwise__scalings_ask_ready(scalings_asked),
+      .pointwise__scalings_ask_ready(1'b1),
       .pointwise__pixels_in_data(pixels),
       .pointwise__pixels_in_valid(pixels_valid),
       .pointwise__pixels_in_ready(pixels_ready),
