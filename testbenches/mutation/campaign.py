@@ -137,15 +137,20 @@ def _hunt(
     runner: FaultRunner, fault: Fault, costs: Mapping[Case, int], kills: Counter[Case]
 ) -> Mutant:
     """Try first the cases that have caught the most for their cycles. `kills` counts them."""
+    was_abandoned, shortest = False, min(costs, key=costs.__getitem__)
     for case in sorted(costs, key=lambda case: costs[case] / (1 + kills[case])):
+        # The bench's own limit is lowest there, and all would take too long.
+        if was_abandoned and case is not shortest:
+            continue
         most_cycles = _PATIENCE_CYCLES + _PATIENCE_FACTOR * costs[case]
         try:
             failure = runner.run_with(fault, case, most_cycles).failure
             if failure and failure.kind == "crash":  # A simulator can also be killed from outside.
                 failure = runner.run_with(fault, case, most_cycles).failure
         except _OutOfPatienceError:
-            return Mutant(fault, None, was_abandoned=True)
+            was_abandoned = True
+            continue
         if failure:
             kills[case] += 1
             return Mutant(fault, (case.name, failure.kind))
-    return Mutant(fault, None)
+    return Mutant(fault, None, was_abandoned=was_abandoned)

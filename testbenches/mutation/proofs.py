@@ -1,9 +1,8 @@
 """Proves that a fault cannot be seen, with Yosys and the model checker that comes with it."""
 
+import functools
 import logging
-import math
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,21 +10,19 @@ from bittrue._cache import cached
 from bittrue._templating import render
 from bittrue.errors import ToolError
 from bittrue.testbenches.exports.model import Export
+from bittrue.testbenches.mutation import counters
+from bittrue.testbenches.mutation.cells import ARITHMETIC, MEMORY, REGISTER, Bit, Cell
+from bittrue.testbenches.mutation.checker import Cost, never_rises
 from bittrue.testbenches.mutation.faults import SWITCH_MODULE, Fault, planted
-from bittrue.testbenches.mutation.gates import FALSE
-from bittrue.testbenches.mutation.netlist import MEMORY, REGISTER, Bit, Cell, Netlist
-from bittrue.testbenches.mutation.spread import Changes
-from bittrue.testbenches.mutation.values import Values
+from bittrue.testbenches.mutation.gates import FALSE, TRUE
+from bittrue.testbenches.mutation.netlist import Netlist
+from bittrue.testbenches.mutation.spread import Changes, Region
+from bittrue.testbenches.mutation.values import Values, reset_registers
 from bittrue.testbenches.toolchain import tools
 from bittrue.testbenches.toolchain.synthesis import READ_OPTIONS
 
 _log = logging.getLogger(__name__)
 
-# Property-directed reachability, for at most this many seconds of processor time.
-_SEARCH = "read fault.aig; scleanup; pdr -T 3"
-# How many clocks a fault is followed forwards, and the logic around it backwards. Most faults that
-# cannot be seen die in the first register, and that is far less to prove.
-_ATTEMPTS = ((1, 6), (math.inf, 1))
 _CLOCKED = {REGISTER: ("CLK", "CLK_POLARITY"), MEMORY: ("WR_CLK", "WR_CLK_POLARITY")}
 _STATEFUL = re.compile(r"^[^$]|ff|latch|mem|^\$sr$|^\$fsm$")
 _PAYLOAD = re.compile(r"(AW|AR|W|R|B|T)(?!VALID|READY)")
@@ -35,10 +32,10 @@ def equivalent(export: Export, faults: Sequence[Fault]) -> set[Fault]:
     """Return those that no inputs can make visible at a pin, on any clock after a reset."""
     proved = set()
     try:
-        netlist = _netlist(planted(export, faults, for_proof=True))
+        prover = _Prover(export, _netlist(planted(export, faults, for_proof=True)))
         for index, fault in enumerate(faults, 1):
             _log.debug("%s: examining survivor %d of %d", export.top, index, len(faults))
-            if _is_hidden(export, netlist, fault):
+            if prover.is_hidden(fault):
                 proved.add(fault)
     except ToolError as error:  # Without proofs the score is only lower.
         _log.warning("survivors cannot be proved equivalent, so they count: %s", error)
@@ -73,33 +70,89 @@ def _is_understood(cell: Cell, clocks: set[Bit]) -> bool:
     return rises and set(cell.inputs[port]) <= clocks and not cell.number("RD_CLK_ENABLE")
 
 
-def _is_hidden(export: Export, netlist: Netlist, fault: Fault) -> bool:
-    number = list(f"{fault.number:032b}"[::-1])
-    # A module that is instantiated twice has two switches for each of its faults.
-    switches = [
-        c for c in netlist.cells if c.kind == SWITCH_MODULE and c.inputs["number"] == number
-    ]
-    return bool(switches) and any(_attempt(export, netlist, switches, *how) for how in _ATTEMPTS)
+class _Prover:
+    def __init__(self, export: Export, netlist: Netlist) -> None:
+        self._export, self._netlist = export, netlist
+        self._resets = {netlist.pins[name][0]: is_high for name, is_high in export.resets.items()}
+        # A design with initial values cannot start from just any state.
+        self._leads_in = bool(self._resets) and not netlist.is_initialised
+        self._counts = functools.cache(netlist.counts)
+        self._ranges = functools.cache(self._range)
 
-
-def _attempt(
-    export: Export, netlist: Netlist, switches: Sequence[Cell], forwards: float, backwards: int
-) -> bool:
-    resets = {netlist.pins[name][0]: is_high for name, is_high in export.resets.items()}
-    values = Values(netlist, SWITCH_MODULE, resets)
-    changes, gates = Changes(values, switches, forwards), values.gates
-    try:
-        seen = gates.any(_visible(export, values, changes))
-        if resets:
-            seen = gates.both(seen, values.has_started)
-        seen = gates.either(seen, changes.escapes())
-        if seen == FALSE:
+    def is_hidden(self, fault: Fault) -> bool:
+        # A module that is instantiated twice has two switches for each of its faults.
+        number, netlist = list(f"{fault.number:032b}"[::-1]), self._netlist
+        cells = (cell for cell in netlist.cells if cell.kind == SWITCH_MODULE)
+        if not (switches := [cell.results[0] for cell in cells if cell.inputs["number"] == number]):
+            return False
+        reached, _ = netlist.downstream(switches, lambda cell, clocks: True)
+        if all(reached.isdisjoint(bits) for bits in netlist.pins.values()):
             return True
-        for _ in range(backwards):
-            values.deepen()
-    except RecursionError:  # A loop through logic, or through different bits of one word
-        return False
-    return _never_rises(gates.encode(seen))
+
+        def cost(word: Cell) -> int:
+            """What hides a fault is most often a narrow counter near it."""
+            is_far, is_data = word.file != fault.site.file, not self._counts(word)
+            return len(word.results) * (1 + is_far) * (1 + 3 * is_data)
+
+        try:
+            is_proved = any(self._holds(*how, cost) for how in self._attempts(switches))
+            return is_proved and not (self._leads_in and self._shows_at_once(switches, cost))
+        except RecursionError:  # A loop through logic, or through different bits of one word
+            return False
+
+    def _attempts(self, switches: Sequence[Bit]) -> Iterator[tuple[Region, int, bool]]:
+        """Yield a region, a budget in gates, and whether counters forget while nothing differs."""
+        region = functools.partial(Region, self._netlist, switches)
+        # The fault changes no register.
+        yield (first := region(lambda cell, clocks: False)), 80_000, False
+        # It only breaks a tie, which is looked at a clock later.
+        yield region(lambda cell, clocks: clocks == 1 and cell.kind == REGISTER, 1), 40_000, False
+        # What it changes is overwritten or is not valid, and gets into no other lasting state.
+        struck = (self._netlist.drivers[bit][0] for bit in first.beyond)
+        own = {cell.array or cell for cell in struck}
+        lasting = {cell for cell in self._reset_registers if (cell.array or cell) not in own}
+        yield region(lambda cell, _: cell.kind == REGISTER and cell not in lasting), 600_000, True
+        yield region(lambda cell, _: cell.kind == REGISTER), 100_000, True
+
+    @functools.cached_property
+    def _reset_registers(self) -> set[Cell]:
+        return reset_registers(self._netlist, self._resets)
+
+    def _range(self, register: Cell) -> list[int]:
+        is_counter = register in self._reset_registers and self._counts(register)
+        return counters.reachable(self._netlist, self._resets, register) if is_counter else []
+
+    def _holds(self, region: Region, budget: int, forgets: bool, cost: Cost) -> bool:
+        lead_in = region.switches if self._leads_in else ()
+
+        def is_data(cell: Cell, net: Bit) -> bool:
+            return net in region.reached and net not in region.exact and _is_costly(cell)
+
+        values = Values(self._netlist, self._resets, lead_in, is_data, self._ranges)
+        changes, gates = Changes(values, region), values.gates
+        seen = gates.any(_visible(self._export, values, changes))
+        if self._resets:
+            seen = gates.both(seen, values.has_started)
+        alarm = gates.either(seen, changes.escapes())
+        # Or else ABC rests its case on how long a counter takes to get somewhere, and never ends.
+        remembers = gates.either(changes.lingers(), values.in_reset) if forgets else TRUE
+        return never_rises(gates, alarm, cost, budget, remembers)
+
+    def _shows_at_once(self, switches: Sequence[Bit], cost: Cost) -> bool:
+        """Whether an output may differ after the first edge of reset, which a lead-in hides."""
+        values = Values(self._netlist, self._resets)
+        region = Region(self._netlist, switches, lambda cell, clocks: clocks == 1)
+        gates, changes = values.gates, Changes(values, region)
+        is_second = gates.both(values.has_started, gates.register(lambda: values.has_started) ^ 1)
+        seen = gates.both(gates.any(_visible(self._export, values, changes)), values.in_reset)
+        return not never_rises(gates, gates.both(seen, is_second), cost, 250_000)
+
+
+def _is_costly(cell: Cell) -> bool:
+    """Whether it compares two variables or makes a wide sum, which control logic seldom needs."""
+    if cell.kind in ("$lt", "$le", "$gt", "$ge"):
+        return not any(set(bits) <= {"0", "1"} for bits in cell.inputs.values())
+    return cell.kind in ("$mul", "$sshr") or (cell.kind in ARITHMETIC and len(cell.results) > 8)
 
 
 def _visible(export: Export, values: Values, changes: Changes) -> Iterator[int]:
@@ -115,11 +168,3 @@ def _visible(export: Export, values: Values, changes: Changes) -> Iterator[int]:
         if changed and pin.name in valids:
             changed = values.gates.both(changed, values.any(pins[valids[pin.name]]))
         yield changed
-
-
-def _never_rises(aiger: bytes) -> bool:
-    folder = tools.yosys().parent
-    with tempfile.TemporaryDirectory(prefix="bittrue-") as scratch:
-        (Path(scratch) / "fault.aig").write_bytes(aiger)
-        said = tools.run_tool([folder / "yosys-abc", "-s", "-c", _SEARCH], Path(scratch), folder)
-    return "Property proved" in said
