@@ -20,12 +20,15 @@ from bittrue.testbenches.exports.model import Export
 from bittrue.testbenches.exports.reader import read_export
 from bittrue.testbenches.options import Options
 from bittrue.testbenches.plan import as_arguments
+from bittrue.testbenches.results import Result
 from bittrue.vectors.case import Call, Case, Values
-from bittrue.vectors.timing import Timing
+from bittrue.vectors.timing import IDEAL, RANDOM, Timing, as_timing
 
 Model = Callable[..., Any]
 #: From the arguments, the expected outputs and the actual ones: more words, and an RGB picture.
 Explain = Callable[[Values, Values, Values], tuple[str, NDArray[np.uint8] | None]]
+#: From the arguments, the result and the timing: what is wrong with a call, or None.
+Verify = Callable[[Values, Result, Timing], str | None]
 Directed = Values | Sequence[Values]
 _Cases = Mapping[str, Directed] | Sequence[Directed]
 
@@ -38,6 +41,8 @@ class Bench:
     `strategy` draws a dict of arguments. `cases` are directed: each is a dict of arguments, or a
     list of them to be called in turn. A function that returns them is called only if they are run.
     A relative `export` is relative to the calling file.
+    `timings` replaces `ideal` and `random` for the directed cases that it names.
+    `verify` judges what no model can give exactly, such as cycles.
     `plan` and `waivers` say what is to be covered; see docs/coverage.md.
     """
 
@@ -50,6 +55,8 @@ class Bench:
         *,
         name: str | None = None,
         explain: Explain | None = None,
+        timings: Mapping[str, Sequence[Timing | str]] | None = None,
+        verify: Verify | None = None,
         plan: Sequence[Point] = (),
         waivers: Mapping[str, str] | None = None,
         **options: Any,
@@ -60,6 +67,8 @@ class Bench:
             raise InputError(f"a bench's name must be text, not {name!r}")
         if not callable(model):
             raise InputError("a bench's model must be a function or a class")
+        if verify is not None and not callable(verify):
+            raise InputError("a bench's verify must be a function")
         if strategy is not None and not isinstance(strategy, SearchStrategy):
             raise InputError(
                 "a bench's strategy must be a Hypothesis strategy. "
@@ -71,7 +80,8 @@ class Bench:
         self.model, self.strategy = model, strategy
         self.name = name or (Path(caller).stem if caller else self.export.stem)
         self._cases = cases if callable(cases) else _named_sequences(cases)
-        self._explain = explain
+        self._stated_timings = _checked_timings(timings or {})
+        self._explain, self._verify = explain, verify
         self._plan, self._waivers = checked_plan(plan), checked_waivers(waivers or {})
         self._options = Options.of(options)
         self._corpus = home / "corpus"
@@ -97,6 +107,13 @@ class Bench:
             return _named_sequences(self._cases())
         except (Exception, SystemExit) as error:
             raise InputError(f"{self.name}: its cases failed: {describe_error(error)}") from error
+
+    @cached_property
+    def _timings(self) -> dict[str, list[Timing]]:
+        """Those of each directed case."""
+        if unknown := [name for name in self._stated_timings if name not in self._directed]:
+            raise InputError(f"{self.name}: timings: there is no directed case {unknown[0]!r}")
+        return {name: [IDEAL, RANDOM] for name in self._directed} | self._stated_timings
 
     @cached_property
     def _export(self) -> Export:
@@ -142,6 +159,19 @@ class Bench:
         except InputError as error:
             raise InputError(f"{self.name}: in what the model returned: {error}") from None
 
+    def _objection(self, arguments: Values, result: Result, timing: Timing) -> str | None:
+        """Return what `verify` finds wrong with a call."""
+        if (verify := self._verify) is None:
+            return None
+        try:
+            found = verify(arguments, result, timing)
+        except (Exception, SystemExit) as error:
+            raise InputError(f"verify failed: {describe_error(error)}") from error
+        # True or False could mean either, and the wrong guess would be a false pass.
+        if found is not None and not (isinstance(found, str) and found):
+            raise InputError(f"verify must return None or say what is wrong, not {found!r}")
+        return found
+
     def _guarded(self, function: Model, /, **arguments: Any) -> Any:
         try:
             return function(**arguments)
@@ -172,6 +202,19 @@ def _named_sequences(cases: Any) -> dict[str, Sequence[Values]]:
             )
         sequences[key if isinstance(key, str) else f"case-{key}"] = calls
     return sequences
+
+
+def _checked_timings(stated: Any) -> dict[str, list[Timing]]:
+    timings = {}
+    if not isinstance(stated, Mapping):
+        raise InputError(f"timings must be a dict by case name, not {stated!r}")
+    for name, listed in stated.items():
+        if not isinstance(listed, list | tuple) or not listed:
+            raise InputError(f"timings: {name!r} needs a list of timings, not {listed!r}")
+        timings[name] = [as_timing(timing) for timing in listed]
+        if len({timing.name for timing in timings[name]}) < len(listed):
+            raise InputError(f"timings: those of {name!r} need a different name each")
+    return timings
 
 
 def describe_error(error: BaseException) -> str:

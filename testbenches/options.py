@@ -42,6 +42,10 @@ class Options:
     watchdog_cycles: int = 100_000
     #: A call that takes longer has hung. The default grows with the arguments' size.
     max_cycles: int | None = None
+    #: Between calls, read back the arguments and the control register, and try unused addresses.
+    check_registers: bool = False
+    #: Enable the interrupt in various ways, and check its pin and its registers.
+    check_interrupt: bool = False
 
     def __post_init__(self) -> None:
         counts = {
@@ -60,8 +64,9 @@ class Options:
         for name in ("top", "clock", "reset"):
             if not isinstance(getattr(self, name), str | None):
                 raise InputError(f"{name} must be a name, not {getattr(self, name)!r}")
-        if not isinstance(self.address_first, bool):
-            raise InputError(f"address_first must be True or False, not {self.address_first!r}")
+        for name in ("address_first", "check_registers", "check_interrupt"):
+            if not isinstance(getattr(self, name), bool):
+                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}")
         if self.initial_state not in ("random", "zero"):
             raise InputError(f"initial_state is 'random' or 'zero', not {self.initial_state!r}")
         kinds = {"types": str, "registers": object, "ports": str, "framing": str, "addresses": int}

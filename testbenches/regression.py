@@ -150,7 +150,7 @@ def regression_cases(bench: Bench, settings: Settings) -> Iterator[Case]:
             yield bench._case(name, sequence, timing, case_seed(settings.seed, name))
 
     for stem, calls in bench._directed.items():
-        for timing in [settings.timing] if settings.timing else [IDEAL, RANDOM]:
+        for timing in [settings.timing] if settings.timing else bench._timings[stem]:
             yield from made(stem, calls, timing)
     for case in corpus(bench):
         if wanted(case.name):

@@ -77,13 +77,17 @@ class Runner:
         traces: bool = False,
         export: Export | None = None,
         coverage: bool = False,
+        verifies: bool = True,
     ) -> None:
-        """`export` replaces the bench's. `coverage` counts lines and toggles."""
+        """`export` replaces the bench's. `coverage` counts lines and toggles.
+
+        `verifies` applies the bench's `verify`, whose bounds are no concern of a mere run.
+        """
         self.bench, self._backend = bench, backend
         self._simulator = Simulator(
             export or bench._export, bench._options, backend, traces, coverage
         )
-        self._counts_code = coverage
+        self._counts_code, self._verifies = coverage, verifies
 
     def __enter__(self) -> Self:
         return self
@@ -138,7 +142,9 @@ class Runner:
             return ""
         _log.info("%s: rerunning %s with its FIFOs probed", self.bench.name, case.name)
         try:
-            with Runner(self.bench, Backend(), export=probes.probed(export, depths)) as probed:
+            with Runner(
+                self.bench, Backend(), export=probes.probed(export, depths), verifies=False
+            ) as probed:
                 again, usage = probed.run_probed(case, depths)
         except ToolError as error:  # The hang matters more than its explanation.
             return f"\n(the FIFOs could not be probed: {error})"
@@ -161,6 +167,10 @@ class Runner:
                 )
                 if (comparison := verdicts[-1].comparison) and comparison.mismatches:
                     failure = Failure("mismatch", index, "\n".join(comparison.mismatches))
+                    break
+                ran = call.arguments, verdicts[-1].result, case.timing
+                if self._verifies and (problem := self.bench._objection(*ran)):
+                    failure = Failure("mismatch", index, problem)
                     break
         except DeviceError as error:
             failure = Failure(error.kind, index, str(error))

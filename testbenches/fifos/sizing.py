@@ -81,11 +81,13 @@ def study(bench: Bench, settings: Settings, slack_percent: float | None) -> Stud
     if not calm:
         raise InputError(f"{bench.name} has no case to run")
     cases, declared = [*calm, *_stalling(calm, settings.seed, 0)], {f: f.depth for f in fifos}
-    with Runner(bench, Backend(), export=probes.probed(bench._export, declared)) as runner:
+    with Runner(
+        bench, Backend(), export=probes.probed(bench._export, declared), verifies=False
+    ) as runner:
         now = _trial(runner, cases, declared)
     reports = list(now.cases)
     if not now.passed:
-        with Runner(bench, Backend()) as plain:
+        with Runner(bench, Backend(), verifies=False) as plain:
             stem = settings.out / file_stem(bench.name, now.last.case.name)
             reports[-1] = plain.investigate(now.last, stem).report()
     report, advice = BenchReport(bench.name, tuple(reports)), None
@@ -121,7 +123,7 @@ def _advise(
     bench: Bench, cases: Sequence[Case], confirming: Sequence[Case], declared: Depths, slack: float
 ) -> Advice | None:
     elastic = probes.probed(bench._export, declared, elastic=True)
-    with Runner(bench, Backend(), export=elastic) as runner:
+    with Runner(bench, Backend(), export=elastic, verifies=False) as runner:
         tried: dict[tuple[int, ...], Trial] = {}
 
         def attempt(depths: Depths) -> Trial:
@@ -148,7 +150,9 @@ def _advise(
             _log.debug("%s: sizing %s", bench.name, fifo.name)
             depths[fifo] = _least(attempt, depths, fifo, is_quick)
         least = {f: _least(attempt, depths, f, lambda trial: trial.passed) for f in depths}
-    with Runner(bench, Backend(), export=probes.probed(bench._export, depths)) as runner:
+    with Runner(
+        bench, Backend(), export=probes.probed(bench._export, depths), verifies=False
+    ) as runner:
         confirmation = _trial(runner, confirming, depths)
     return Advice(depths, least, waits.never_deadlock(list(depths)), best.cycles, confirmation)
 

@@ -62,7 +62,7 @@ def classify(
     bench = ternary.bench(design)
     step = min(max(_CALL_CYCLES // timing.frame_cycles(design), 1), ternary.MAX_FRAMES)
     calls = [Call(ternary.call(images[at : at + step])) for at in range(0, len(images), step)]
-    with Runner(bench, backend, traces=waves is not None) as runner:
+    with Runner(bench, backend, traces=waves is not None, verifies=False) as runner:
         outcome = runner.run(bench._case("images", calls, bus_timing, seed), waves)
         if outcome.failure and len(images) == 1:
             outcome = runner.investigate(outcome, failure_stem, command)

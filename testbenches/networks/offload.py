@@ -106,7 +106,7 @@ def offload(
         engine.give(name, tensor)
     cases: list[CaseReport] = []
     runs = []
-    with Runner(engine.bench, settings.backend) as runner:
+    with Runner(engine.bench, settings.backend, verifies=False) as runner:
         for layer in layers:
             calls_made = len(cases)
             if not engine.takes(layer):

@@ -17,6 +17,7 @@ from bittrue.testbenches.options import Options
 from bittrue.testbenches.plan import MAX_ARGUMENT_BYTES, Output, Plan, call_random, make_plan
 from bittrue.testbenches.results import PortTraffic, Result
 from bittrue.testbenches.sim.engine import Engine
+from bittrue.testbenches.sim.host_checks import HostChecks
 from bittrue.vectors.case import Call
 from bittrue.vectors.timing import Timing
 
@@ -46,6 +47,7 @@ class Caller:
         self._export, self._options = engine.export, options
         self._pins = {pin.name: pin for pin in self._export.pins}
         self._runs_freely = self._export.control_interface is None
+        self._checks = HostChecks(engine, options)
         self._latched: dict[str, Bytes] = {}
         self._warm_settings: object = None
         self._last_streams: Mapping[str, Beats] = {}
@@ -62,6 +64,7 @@ class Caller:
         self._harness.allow_access(self._runs_freely)
         # Resets are synchronous, so outputs mean nothing until the first edge has passed.
         await self._engine.reset(_RESET_CYCLES, grace_edges=1)
+        await self._checks.after_reset()
 
     async def drive(self, call: Call, timing: Timing, seed: int, index: int) -> Finished:
         """Make call number `index` of the case with this `seed`, up to its end."""
@@ -80,6 +83,7 @@ class Caller:
         await self._await_streams()
         cycles, ports = self._harness.end_call()
         self._harness.allow_access(self._runs_freely)
+        await self._checks.at_done(timing)
         return Finished(plan, cycles, ports, began)
 
     async def collect(self, call: Finished) -> Result:
@@ -101,7 +105,9 @@ class Caller:
         aliases = {
             alias: name for name in outputs for alias in call.plan.outputs[name].argument.aliases
         }
-        return Result(outputs, call.cycles, call.ports, time.perf_counter() - call.began, aliases)
+        seconds = time.perf_counter() - call.began
+        await self._checks.after_call(call.plan.registers, seed=call.cycles)
+        return Result(outputs, call.cycles, call.ports, seconds, aliases)
 
     # ---- Before the call ----
 
@@ -117,6 +123,7 @@ class Caller:
         # Vitis kernels pass the reset through three registers, which start out asserted.
         await self._engine.reset(_RESET_CYCLES, grace_edges=4)
         self._harness.allow_access(self._runs_freely)
+        await self._checks.after_reset()
         self._warm_settings = None
         self._stale_beats.clear()
 

@@ -209,7 +209,8 @@ def test_the_checks_stay_on_under_cocotbext():
 def test_the_manual_lists_every_rule():
     sources = [*(ROOT / "testbenches").rglob("*.h"), *(ROOT / "testbenches").rglob("*.py")]
     text = "".join(path.read_text() for path in sources)
-    rules = set(re.findall(r'(?:violate|refuse)\(\s*"([\w-]+)"', text)) | {"framing"}
+    rules = set(re.findall(r'(?:violate|refuse)\(\s*"([\w-]+)"', text))
+    rules |= {"framing", "register-value", "interrupt"}
     manual = (ROOT / "docs" / "protocol.md").read_text().split("## Other faults")[0]
     assert rules == set(re.findall(r"^\| `([\w-]+)` \|", manual, re.M))
 

@@ -97,7 +97,7 @@ def fast(
         inputs = digest([pixels.tobytes(), repr((pixels.shape, threshold, nms))])
         views.check_baseline([bench.name], bus_timing.name, inputs)
         call = Call(fast_bench.call(pixels, threshold, nms, outstanding))
-        with Runner(bench, backend, traces=waves is not None) as runner:
+        with Runner(bench, backend, traces=waves is not None, verifies=False) as runner:
             outcome = runner.run(bench._case(image.name, [call], bus_timing, seed), waves)
             if outcome.failure:
                 stem = (out.parent if out else DEFAULT_OUT) / file_stem(image.stem, "mismatch")
