@@ -30,10 +30,16 @@ def filled(rng: np.random.Generator, shape: tuple[int, ...], fill: str) -> NDArr
 def constants(
     rng: np.random.Generator, sums: NDArray[np.int64], style: str, bits: int = 8
 ) -> tuple[NDArray[np.int32], Requant]:
-    """Return a bias and a Requant for `sums`, which has a row for each output channel."""
+    """Return a bias and a Requant for `sums`, which has a row for each output channel.
+
+    Besides the STYLES there is `plain`, which leaves small sums as they are.
+    """
     count = len(sums)
     reach = np.maximum(np.abs(sums).max(axis=1), 1)
     shift = np.clip(np.ceil(np.log2(reach)).astype(int) + 1 - bits, 0, None)
+    if style == "plain":
+        ones = np.ones(count, int)
+        return np.zeros(count, np.int32), Requant(ones, ones, 0 * ones, bits)
     if style == "extreme":
         bias = rng.choice([0, 1, -1, 2**31 - 1, -(2**31), 2**24, -(2**24)], count)
         multiplier, negative = rng.choice([0, 1, 1 << 15, _LARGEST], (2, count))

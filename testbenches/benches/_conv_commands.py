@@ -10,6 +10,10 @@ from bittrue.golden._shapes import Window, ceil_div
 from bittrue.hls import conv as hls
 from bittrue.hls import requant
 from bittrue.networks.engine.views import View
+from bittrue.testbenches.benches._limits import BURST_BYTES, WORD_BYTES, spans
+
+# Fetching a command, filling the pipelines, and waiting for the last write.
+_COMMAND_CYCLES = 60
 
 
 def interpret(
@@ -41,6 +45,36 @@ def interpret(
             constants = requant.decode(scalings.reshape(-1, requant.WORD_BYTES))
             target.of(memory)[:] = golden.requantize(sums, *constants)
     return len(legal) == len(commands)
+
+
+def most_spent(commands: NDArray[Any], capacity: hls.Capacity) -> tuple[int, int, int]:
+    """Return bounds on the cycles with an ideal memory, the read bursts, and the write bursts."""
+    cycles, reads, writes = _COMMAND_CYCLES * (1 + len(commands)), 2 * len(commands), 0
+    for command in (command for command in commands if _is_legal(command, capacity)):
+        source = _view(command["source"], command["channels"])
+        target = _view(command["target"], command["out_channels"])
+        (channels, _, _), (outputs, rows, columns) = source.shape, target.shape
+        (kernel_rows, run), flags = command["kernel"].tolist(), command["flags"]
+        steps = kernel_rows * (run if flags & hls.POOLS else ceil_div(run * channels, hls.INPUTS))
+        groups = [
+            min(outputs - first, capacity.accumulators)
+            for first in range(0, outputs, capacity.accumulators)
+        ]
+        blocks = (outputs * requant.WORD_BYTES, len(groups) * steps * capacity.lanes)
+        fetched = [_runs(source), *((1, size) for size in blocks if not flags & hls.POOLS)]
+        runs, run_bytes = _runs(target) if not flags & hls.KEEPS else (0, 1)
+        pixel = sum(max(steps, ceil_div(count, capacity.drain_lanes)) for count in groups)
+        cycles += rows * columns * pixel + runs
+        cycles += sum(n * max(spans(size, WORD_BYTES), 2) for n, size in fetched)
+        reads += sum(n * spans(size, BURST_BYTES) for n, size in fetched)
+        writes += runs * spans(run_bytes, BURST_BYTES)
+    return cycles, reads, writes
+
+
+def _runs(view: View) -> tuple[int, int]:
+    """Return how many runs of neighbouring bytes a slice has, and the length of each."""
+    channels, rows, columns = view.shape
+    return (rows, columns * channels) if view.pixel_step == channels else (rows * columns, channels)
 
 
 def _is_legal(command: Any, room: hls.Capacity) -> bool:

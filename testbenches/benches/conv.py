@@ -18,12 +18,16 @@ from bittrue.networks.engine.commands import Program
 from bittrue.networks.engine.views import View
 from bittrue.networks.network import INPUT, Layer, Shape
 from bittrue.testbenches.bench import Bench, Directed
+from bittrue.testbenches.benches import _limits as limits
 from bittrue.testbenches.benches._assemble import assemble, top
 from bittrue.testbenches.benches._constants import LOOKS, STYLES, constants, filled
-from bittrue.testbenches.benches._conv_commands import interpret
+from bittrue.testbenches.benches._conv_commands import interpret, most_spent
 from bittrue.testbenches.benches._plans.conv import PLAN, WAIVERS
+from bittrue.testbenches.benches._shared import CHECKS, SLOW_WRITES
+from bittrue.testbenches.results import Result
 from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
+from bittrue.vectors.timing import IDEAL, RANDOM, ZYNQ, Timing
 
 #: Ways to make the host split a small layer: by size, by input channel, and by output channel.
 SPLITS: dict[str, dict[str, int]] = {
@@ -165,6 +169,11 @@ def _just_over(call: Values, capacity: Capacity) -> list[Values]:
         *({"parameters": offset} for offset in (1, 2, 4, 8)),
         *({"flags": hls.POOLS | flag} for flag in (hls.RESUMES, hls.KEEPS)),
         {"flags": hls.POOLS, "out_channels": 2},
+        # Rows so long that a product which lost its high bits would fit.
+        *(
+            {"flags": hls.POOLS, "source": (1, 1 << k), "channels": 1 << j, "out_channels": 1 << j}
+            for k, j in ((2, 15), (3, 15), (8, 11), (12, 12), (15, 15))
+        ),
         *(
             {"flags": flag, "source": (sums, 1), "target": (sums, 1)}
             for flag in (hls.RESUMES, hls.KEEPS)
@@ -212,6 +221,26 @@ def directed(lanes: int) -> dict[str, Directed]:
         "full-ring": call((61, 2700, 1), ("conv", Window(), 32)),
         # Each byte is a burst of its own, so stalls on the bus reach the engine.
         "narrow-writes": call((1, 30, 50), ("conv", Window(), 1), ("relu", Window(), 1), margin=1),
+        "backed-up": [
+            call((5, 12, 13), ("conv", same(3), 19), ("relu", same(3), 19), margin=1),
+            call((2, 15, 14), ("conv", Window(), 35), ("maxpool", same(2), 35), margin=2),
+            call((3, 30, 9), ("conv", same(2, 2), 3), ("conv", Window(), 2), margin=1),
+            call((40, 12, 12), ("conv", Window(), 5), split="channel", margin=1),
+            call((1, 160, 2), ("conv", same(3), 1), ("conv", Window(), 17), margin=1),
+            # Each accumulator in turn is the last to drain, when the next sums are ready.
+            *(call((1, 14_000 // (90 * n), 90), ("conv", Window(), n)) for n in range(3, 17, 2)),
+        ],
+        # Only the first sums after a reset start from the accumulators' reset values.
+        "first-sums": call((2, 1, 1), ("conv", Window(), 64), fills=("small",) * 2, style="plain"),
+        # The high bits of sizes, and of their products with a kernel, a stride and a padding.
+        "longest": [
+            call((8700, 1, 15), ("maxpool", Window((1, 15), (1, 15), (0, 14, 0, 1)), 8700)),
+            call((43_600, 1, 3), ("maxpool", Window((1, 2), (1, 2), (0, 1, 0, 0)), 43_600)),
+            call((1, 1, 65_535), ("maxpool", Window((1, 1), (1, 15)), 1)),
+            call((1, 33_000, 1), ("maxpool", Window((15, 1), (15, 1), (14, 0, 0, 0)), 1)),
+            call((1, 1, 33_000), ("conv", Window(), 1)),
+            call((16_000, 1, 1), ("conv", Window(), 16)),
+        ],
         "far-apart": [call((2, 3, 2), ("conv", same(3), 2), margin=n) for n in (1023, 682, 0)],
         "unused-steps": [
             _any_steps(call((3, 1, 1), ("conv", Window(), 5)), k)
@@ -236,6 +265,19 @@ def bench(lanes: int = DEFAULT_LANES, folder: Path | None = None) -> Bench:
         done = interpret(listed, np.asarray(parameters, np.uint8), memory, Capacity(lanes))
         return {"memory": memory, "return": 0 if done else 2}
 
+    def verify(call: Values, result: Result, timing: Timing) -> str | None:
+        listed = np.asarray(call["program"], np.uint8).view(hls.COMMAND)[: int(call["commands"])]
+        cycles, reads, writes = most_spent(listed, Capacity(lanes))
+        port = result.ports["m_axi_gmem"]
+        return limits.first_excess(
+            [
+                *limits.in_flight(result, limits.MOST_IN_FLIGHT, limits.MOST_IN_FLIGHT),
+                ("read bursts", sum(port.read.bursts.values()), reads),
+                ("write bursts", sum(port.write.bursts.values()), writes),
+                *limits.cycles(result, timing, cycles),
+            ]
+        )
+
     return Bench(
         folder or export(lanes),
         model,
@@ -244,6 +286,13 @@ def bench(lanes: int = DEFAULT_LANES, folder: Path | None = None) -> Bench:
         name=name_of(lanes),
         plan=PLAN,
         waivers=WAIVERS,
+        timings={
+            "backed-up": [SLOW_WRITES],
+            "longest": [IDEAL],
+            "narrow-writes": [IDEAL, RANDOM, ZYNQ],
+        },
+        verify=verify,
+        **CHECKS,
     )
 
 

@@ -9,19 +9,25 @@ from numpy.typing import NDArray
 
 from bittrue.errors import InputError
 from bittrue.golden import fast as golden
+from bittrue.golden._shapes import ceil_div
 from bittrue.hls import fast as hls
 from bittrue.hls.flow import Core
 from bittrue.testbenches.bench import Bench, Directed
+from bittrue.testbenches.benches import _limits as limits
 from bittrue.testbenches.benches._assemble import assemble, top
 from bittrue.testbenches.benches._plans.fast import PLAN, WAIVERS
+from bittrue.testbenches.benches._shared import CHECKS, SLOW_WRITES
 from bittrue.testbenches.corners import explain_corners
+from bittrue.testbenches.results import Result
 from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
 from bittrue.vectors.images import photograph
+from bittrue.vectors.timing import Timing
 
 MIN_SIDE, MAX_SIDE = 7, 4096
 BUS_BITS = (32, 64, 128)
 MAX_OUTSTANDING = 16
+_OVERHEAD_CYCLES = 80
 
 
 def export(
@@ -80,6 +86,7 @@ def directed() -> dict[str, Directed]:
     grainy = photo // 2 + np.random.default_rng(1).integers(0, 128, photo.shape, np.uint8)
     posterised = grainy // 20 * 20
     extremes = (noise[:, :40] > 60).astype(np.uint8) * 255
+    small = call(noise[:7, :7], 5)
     return {
         "photograph": [
             call(photo),
@@ -100,6 +107,15 @@ def directed() -> dict[str, Directed]:
             call(np.zeros((7, 9), np.uint8)),
             call(noise[:8, :12]),
         ],
+        "backed-up": call(noise[:, :203], 5),
+        "refused": [
+            *(
+                {**small, "dst": np.zeros_like(noise[:7, :7]), side: size}
+                for side in ("width", "height")
+                for size in (0, MIN_SIDE - 1, MAX_SIDE + 1, *(1 << k | 7 for k in (13, 14, 15)))
+            ),
+            small,
+        ],
     }
 
 
@@ -108,9 +124,21 @@ def bench(
 ) -> Bench:
     """Return the bench of one configuration. `folder` replaces its export."""
 
-    def model(src: NDArray[np.uint8], threshold: int, nms: bool, **_: Any) -> Values:
+    def model(src: NDArray[np.uint8], threshold: int, nms: bool, **rest: Any) -> Values:
+        if not all(MIN_SIDE <= rest[side] <= MAX_SIDE for side in ("width", "height")):
+            return {"return": 2}
         scores = golden.scores(src, threshold, profile, bool(nms))
         return {"dst": scores if profile == "sad" else scores.astype(np.uint8), "return": 0}
+
+    def verify(call: Values, result: Result, timing: Timing) -> str | None:
+        """The cycles are those of docs/fast.md, where the reads can keep up."""
+        width, height, reads = (int(call[name]) for name in ("width", "height", "outstanding"))
+        steps = (height + 4) * (ceil_div(width, lanes) + ceil_div(3, lanes))
+        keeps_up = reads != 1 and bus_bits >= 8 * lanes
+        cycles = limits.cycles(result, timing, steps + _OVERHEAD_CYCLES) if keeps_up else []
+        return limits.first_excess(
+            [*limits.in_flight(result, reads or 255, MAX_OUTSTANDING), *cycles]
+        )
 
     return Bench(
         export=folder or export(profile, lanes, bus_bits),
@@ -121,6 +149,9 @@ def bench(
         plan=PLAN,
         waivers=WAIVERS,
         explain=explain_corners("src", "dst"),
+        timings={"backed-up": [SLOW_WRITES]},
+        verify=verify,
+        **CHECKS,
     )
 
 

@@ -8,19 +8,26 @@ from hypothesis import strategies as st
 from numpy.typing import NDArray
 
 from bittrue.golden import pointwise as golden
+from bittrue.golden._shapes import ceil_div
 from bittrue.hls import pointwise as hls
 from bittrue.hls import requant
 from bittrue.hls.flow import Core
 from bittrue.testbenches.bench import Bench, Directed
+from bittrue.testbenches.benches import _limits as limits
 from bittrue.testbenches.benches._assemble import assemble, top
 from bittrue.testbenches.benches._constants import LOOKS, STYLES, constants, filled
 from bittrue.testbenches.benches._plans.pointwise import PLAN, WAIVERS
+from bittrue.testbenches.benches._shared import CHECKS, SLOW_WRITES
+from bittrue.testbenches.results import Result
 from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
+from bittrue.vectors.timing import RANDOM, ZYNQ, Timing
 
 #: Rows and columns of a tile, or one of the two ways that are not rectangles of the map.
 Tiling = tuple[int, int] | str
 PAPER_TILE, CONSECUTIVE, SPREAD = (7, 7), "consecutive", "spread"
+# For a call, for the first word of a tile to come, and at least for each run of bytes that is read.
+_OVERHEAD_CYCLES, _TILE_CYCLES, _RUN_CYCLES = 60, 20, 2
 
 
 def export(core: Core | None = None) -> Path:
@@ -91,6 +98,26 @@ def model(tiled: Any, streamed: Any, scalings: Any, spread: bool, **sizes: Any) 
     else:
         y = golden.conv(x, weights, bias, scaling)
     return {"dst": y, "return": 0}
+
+
+def verify(call: Values, result: Result, timing: Timing) -> str | None:
+    """A tile loads while the one before it is summed and drained."""
+    if result["return"]:
+        return None
+    height, width, channels, outputs, tile_height, tile_width = (
+        int(call[name])
+        for name in ("height", "width", "in_channels", "out_channels", "tile_height", "tile_width")
+    )
+    rows, columns = min(tile_height, height), min(tile_width, width)
+    load = channels * rows * max(limits.spans(columns, limits.WORD_BYTES), _RUN_CYCLES)
+    drain = rows * (ceil_div(columns, 1 if call["spread"] else hls.DRAIN_LANES) + 1)
+    work = outputs * max(channels, drain)
+    tiles = ceil_div(height, rows) * ceil_div(width, columns)
+    most = (
+        _OVERHEAD_CYCLES + load + tiles * max(work, load, (work + load + _TILE_CYCLES) // 2) + drain
+    )
+    in_flight = limits.in_flight(result, limits.MOST_IN_FLIGHT, limits.MOST_IN_FLIGHT)
+    return limits.first_excess([*in_flight, *limits.cycles(result, timing, most)])
 
 
 def layer(
@@ -164,13 +191,36 @@ def directed() -> dict[str, Directed]:
             small,
         ],
         "most-outputs": layer((2, 1, 1), 4099, PAPER_TILE),
+        # Only the first sums after a reset start from the accumulators' reset values.
+        "first-sums": layer((2, 8, 8), 1, CONSECUTIVE, ("small", "small"), "plain"),
+        # A lane waits for its turn to drain for another number of clocks in each shape.
+        "full-tiles": [
+            layer((2, *tile), 2, tile, ("small", "small"), "plain")
+            for tile in ((64, 1), (32, 2), (21, 3), (12, 5), (10, 6), (9, 7), (7, 9), (3, 21))
+        ],
+        # Each lane in turn is the last to drain, and is held up when the next sums are ready.
+        "last-lanes": [layer((1, n, 4), 80 // n + 4, (n, 4), seed=n) for n in range(1, 17)],
+        "backed-up": [
+            layer((channels, 11, 17), 9, tile, seed=channels)
+            for channels, tile in ((1, (3, 5)), (2, (2, 3)), (5, (4, 6)), (19, PAPER_TILE))
+        ]
+        + [layer((3, 1, 1), 500, SPREAD), layer((2, 9, 30), 40, CONSECUTIVE)],
     }
 
 
 def bench(folder: Path | None = None) -> Bench:
     """`folder` replaces the export."""
     return Bench(
-        folder or export(), model, calls(), directed, name="pointwise", plan=PLAN, waivers=WAIVERS
+        folder or export(),
+        model,
+        calls(),
+        directed,
+        name="pointwise",
+        plan=PLAN,
+        waivers=WAIVERS,
+        timings={"backed-up": [RANDOM, ZYNQ, SLOW_WRITES], "last-lanes": [SLOW_WRITES]},
+        verify=verify,
+        **CHECKS,
     )
 
 

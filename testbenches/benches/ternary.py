@@ -24,10 +24,15 @@ from bittrue.testbenches.benches import _ternary_images as pictures
 from bittrue.testbenches.benches import _ternary_weights as weights
 from bittrue.testbenches.benches._assemble import assemble
 from bittrue.testbenches.benches._plans.ternary import WAIVERS, plan
+from bittrue.testbenches.benches._shared import CHECKS
+from bittrue.testbenches.results import Result
 from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
+from bittrue.vectors.timing import IDEAL, RANDOM, Timing
 
 MAX_FRAMES = 65_535
+# Starting a call and seeing that it is done take no longer than this, if nothing stalls.
+_HOST_CYCLES = 12
 _FRAMES, _SEEDS = st.sampled_from([1, 1, 2, 3, 5]), st.integers(0, 2**32)
 
 
@@ -69,7 +74,38 @@ def ternary_bench(
 def bench(design: Design, name: str = "ternary", folder: Path | None = None) -> Bench:
     """Return the bench of one design. `folder` replaces its export."""
     loadable = design if design.loadable else None
-    return _bench(design.network, folder or export(design), loadable, name=name, **limits(design))
+    options: dict[str, Any] = {
+        "name": name,
+        "verify": functools.partial(_verify, design),
+        **CHECKS,
+        **limits(design),
+    }
+    if len(design.stages) > 1:
+        # Results leave so seldom that only a stall of several frames reaches the first layers.
+        pause = min(4 * timing.frame_cycles(design), 10**6)
+        held_up = Timing(name="held-up", stall_probability=0.1, longest_stall_cycles=pause)
+        options["timings"] = {"back-to-back": [IDEAL, RANDOM, held_up]}
+        if not loadable:  # These are many, and are for the weights.
+            options["timings"]["shapes"] = [RANDOM]
+    return _bench(design.network, folder or export(design), loadable, **options)
+
+
+def _verify(design: Design, arguments: Values, result: Result, bus: Timing) -> str | None:
+    """Hold the activity counters and the cycles to what the layers' shapes predict."""
+    frames, names = int(arguments["frames"]), sources.counters(design.network)
+    bins = np.array([result[name] for name in names], np.int64).reshape(len(design.stages), -1)
+    totals = bins.sum(axis=1)
+    for stage, busy, total in zip(design.stages, bins[:, 0], totals, strict=True):
+        if busy != (due := frames * stage.engine.frame_cycles):
+            return f"{stage.layer.name} counts {busy} busy cycles, but its steps take {due}"
+        # A host that stalls can take any time to see that the call is done.
+        least = result.cycles - _HOST_CYCLES if bus == IDEAL else totals.max()
+        if total != totals.max() or not least <= total <= result.cycles:
+            return f"the counters of {stage.layer.name} sum to {total} in {result.cycles} cycles"
+    allowed = timing.call_cycles(design, frames) + np.size(arguments.get("parameters", ()))
+    if bus == IDEAL and result.cycles > allowed + allowed // 100 + _HOST_CYCLES:
+        return f"the call took {result.cycles} cycles, but {allowed} are predicted"
+    return None
 
 
 def limits(design: Design) -> dict[str, int]:

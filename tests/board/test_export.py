@@ -45,12 +45,11 @@ def test_the_set_is_small_covers_the_edges_and_holds_the_models_values(exported)
     for call in manifest["calls"]:
         words = {offset: value for _, offset, value in call["writes"]}
         src, dst, status = call["items"]
-        assert (src["offset"], dst["offset"], dst["address_words"], dst["input"]) == (
-            0x18,
-            0x24,
-            2,
-            None,
-        )
+        assert (src["offset"], dst["offset"], dst["address_words"]) == (0x18, 0x24, 2)
+        if not 7 <= min(words[0x30], words[0x38]) <= max(words[0x30], words[0x38]) <= 4096:
+            assert "refused" in call["name"] and dst["input"]
+            continue
+        assert dst["input"] is None
         image = np.fromfile(exported / src["input"], np.uint8).reshape(words[0x38], words[0x30])
         wanted = golden.scores(image, words[0x40], "sad", bool(words[0x48]))
         assert (exported / dst["expected"]).read_bytes() == wanted.astype("<u2").tobytes()

@@ -55,6 +55,8 @@ _POINTS = [
             "over 127": lambda _, out: out["dst"].max() > 127,
         },
     ),
+    Point("stalls", "Writes so slow that the core has to wait", cases=["backed-up"]),
+    Point("refusals", "Sizes out of range leave memory alone", cases=["refused"]),
     Point(
         "reads",
         "The limit on reads in flight",
