@@ -56,3 +56,21 @@ def test_an_assertion_on_past_values_still_fires(tmp_path):
         assert dut.call(**gain_call(12))["dst"].any()
         with pytest.raises(bittrue.DeviceError, match="Assertion failed"):
             dut.call(**gain_call(13))
+
+
+def test_a_named_event_is_triggered_for_one_clock_only(tmp_path):
+    check = """event twelve;
+  always @(negedge ap_clk) if (start && !rst && n == 12) -> twelve;
+  always @(posedge ap_clk) if (start && !rst && n == 13) assert (twelve.triggered);"""
+    export = edited(tmp_path, GAIN, ("  gain_bursts reads", f"  {check}\n  gain_bursts reads"))
+    with bittrue.simulate(export) as dut:
+        assert dut.call(**gain_call(12))["dst"].any()
+        with pytest.raises(bittrue.DeviceError, match="Assertion failed"):
+            dut.call(**gain_call(13))
+
+
+def test_a_waveform_holds_the_data_of_every_cycle(tmp_path):
+    """The file is compressed, but random data cannot be."""
+    with bittrue.simulate(GAIN, timing="ideal", waves=tmp_path / "waves.fst") as dut:
+        dut.call(**gain_call(4000))
+    assert (tmp_path / "waves.fst").stat().st_size > 4000 * 2  # The bytes of `src` alone
