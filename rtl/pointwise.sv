@@ -135,7 +135,7 @@ module pointwise (
   logic pixels_ask, pixels_valid, pixels_ready;
   logic weights_ask, weights_valid, weights_ready;
   logic scalings_ask, scalings_valid, scalings_ready;
-  logic [2:0] unused_room;  // The core asks for two tiles at most, and each reader queues five.
+  logic [2:0] unused_room;  // The core has four tiles asked at most, and each reader queues five.
   logic [136:0] pixels;
   /* verilator lint_off UNUSEDSIGNAL */  // These come as whole words, which the core counts.
   logic [136:0] weights, record;

@@ -1,6 +1,5 @@
 """The bench of the general convolution engine."""
 
-import itertools
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +21,7 @@ from bittrue.testbenches.benches import _limits as limits
 from bittrue.testbenches.benches._assemble import assemble, top
 from bittrue.testbenches.benches._constants import LOOKS, STYLES, constants, filled
 from bittrue.testbenches.benches._conv_commands import interpret, most_spent
+from bittrue.testbenches.benches._conv_odd_calls import among_noise, any_steps, just_over
 from bittrue.testbenches.benches._plans.conv import PLAN, WAIVERS
 from bittrue.testbenches.benches._shared import CHECKS, SLOW_WRITES
 from bittrue.testbenches.results import Result
@@ -133,74 +133,6 @@ def same(kernel: int, stride: int = 1) -> Window:
     return Window((kernel, kernel), (stride, stride), (pad, pad, pad, pad))
 
 
-def _any_steps(call: Values, bytes_: int) -> Values:
-    """A slice of one pixel takes no step, so any will do."""
-    commands = call["program"].view(hls.COMMAND)
-    for side, step in itertools.product(("source", "target"), ("pixel_step", "row_step")):
-        commands[side][step] = bytes_
-    return call
-
-
-def _among_noise(call: Values, count: int) -> Values:
-    """Put random commands, which are refused, before the call's own."""
-    noise = np.random.default_rng(count).integers(0, 256, count * hls.COMMAND.itemsize, np.uint8)
-    program = np.concatenate([noise, call["program"]])
-    return {**call, "program": program, "commands": count + call["commands"]}
-
-
-def _just_over(call: Values, capacity: Capacity) -> list[Values]:
-    """Return calls that each break one limit by the least amount. Noise breaks many at once.
-
-    `call` is one 1×1 convolution of one value.
-    """
-    rows, words = hls.MAX_WINDOW, capacity.weight_bytes // capacity.lanes
-    sums = capacity.partial_sums // capacity.drain_lanes + 1
-    changes: list[dict[str, Any]] = [
-        *(
-            {key: pair}
-            for key in ("kernel", "stride")
-            for pair in ((0, 1), (1, 0), (16, 1), (1, 16))
-        ),
-        *({"padding": pair} for pair in ((1, 0), (0, 1))),
-        *({side: pair} for side in ("source", "target") for pair in ((0, 1), (1, 0), (2, 1))),
-        {"target": (1, 2)},
-        {"channels": 0},
-        *({"out_channels": count} for count in (0, capacity.outputs + 1)),
-        *({"parameters": offset} for offset in (1, 2, 4, 8)),
-        *({"flags": hls.POOLS | flag} for flag in (hls.RESUMES, hls.KEEPS)),
-        {"flags": hls.POOLS, "out_channels": 2},
-        # Rows so long that a product which lost its high bits would fit.
-        *(
-            {"flags": hls.POOLS, "source": (1, 1 << k), "channels": 1 << j, "out_channels": 1 << j}
-            for k, j in ((2, 15), (3, 15), (8, 11), (12, 12), (15, 15))
-        ),
-        *(
-            {"flags": flag, "source": (sums, 1), "target": (sums, 1)}
-            for flag in (hls.RESUMES, hls.KEEPS)
-        ),
-        *(
-            {"kernel": (k, 1), "source": (1, capacity.ring_bytes // k + 1)}
-            for k in range(2, rows + 1)
-        ),
-        *(
-            {
-                "kernel": (k, 1),
-                "out_channels": groups * capacity.accumulators,
-                "channels": words // (k * groups) * hls.INPUTS + 1,
-            }
-            for k, groups in ((1, 2), (1, 31), (3, 5), (rows, 2))
-        ),
-    ]
-    calls: list[Values] = []
-    for change in changes:
-        commands = call["program"].copy().view(hls.COMMAND)
-        for key, value in change.items():
-            field = commands[key]["size"] if key in ("source", "target") else commands[key]
-            field[:] = value
-        calls.append({**call, "program": commands.view(np.uint8)})
-    return calls
-
-
 def directed(lanes: int) -> dict[str, Directed]:
     def call(
         shape: Shape, *steps: tuple[str, Window, int], split: str = "none", **how: Any
@@ -227,8 +159,9 @@ def directed(lanes: int) -> dict[str, Directed]:
             call((3, 30, 9), ("conv", same(2, 2), 3), ("conv", Window(), 2), margin=1),
             call((40, 12, 12), ("conv", Window(), 5), split="channel", margin=1),
             call((1, 160, 2), ("conv", same(3), 1), ("conv", Window(), 17), margin=1),
-            # Each accumulator in turn is the last to drain, when the next sums are ready.
-            *(call((1, 14_000 // (90 * n), 90), ("conv", Window(), n)) for n in range(3, 17, 2)),
+            # Each accumulator in turn is the last to drain, and is held up when the next sums are
+            # ready. Only a burst that ends within a pixel moves that moment, so it takes many.
+            *(call((1, 20, 40), ("conv", Window(), n), margin=1) for n in range(2, 17, 2)),
         ],
         # Only the first sums after a reset start from the accumulators' reset values.
         "first-sums": call((2, 1, 1), ("conv", Window(), 64), fills=("small",) * 2, style="plain"),
@@ -236,18 +169,19 @@ def directed(lanes: int) -> dict[str, Directed]:
         "longest": [
             call((8700, 1, 15), ("maxpool", Window((1, 15), (1, 15), (0, 14, 0, 1)), 8700)),
             call((43_600, 1, 3), ("maxpool", Window((1, 2), (1, 2), (0, 1, 0, 0)), 43_600)),
-            call((1, 1, 65_535), ("maxpool", Window((1, 1), (1, 15)), 1)),
-            call((1, 33_000, 1), ("maxpool", Window((15, 1), (15, 1), (14, 0, 0, 0)), 1)),
+            call((1, 1, 65_535), ("maxpool", Window((1, 1), (1, 15)), 1), margin=1),
+            call((2, 1, 65_521), ("conv", Window((1, 2), (1, 15), (0, 0, 0, 1)), 4)),
+            call((1, 65_535, 1), ("conv", Window((2, 1), (2, 1), (0, 0, 1, 0)), 4), margin=1),
+            call((1, 31, 8700), ("maxpool", Window((15, 1), (15, 15), (14, 0, 0, 0)), 1)),
             call((1, 1, 33_000), ("conv", Window(), 1)),
             call((16_000, 1, 1), ("conv", Window(), 16)),
         ],
         "far-apart": [call((2, 3, 2), ("conv", same(3), 2), margin=n) for n in (1023, 682, 0)],
         "unused-steps": [
-            _any_steps(call((3, 1, 1), ("conv", Window(), 5)), k)
-            for k in (2**32 - 1, 0x55555555, 0)
+            any_steps(call((3, 1, 1), ("conv", Window(), 5)), k) for k in (2**32 - 1, 0x55555555, 0)
         ],
-        "refused": [_among_noise(call((3, 2, 2), ("conv", same(3), 2)), n) for n in (300, 1, 0)],
-        "just-over-the-limits": _just_over(call((1, 1, 1), ("conv", Window(), 1)), Capacity(lanes)),
+        "refused": [among_noise(call((3, 2, 2), ("conv", same(3), 2)), n) for n in (300, 1, 0)],
+        "just-over-the-limits": just_over(call((1, 1, 1), ("conv", Window(), 1)), Capacity(lanes)),
         "most-outputs": call((1, 1, 2), ("conv", Window(), 1025)),
         # 131,026 terms: several channel splits at the engine's true size, and all 32 bits.
         "worst-sums": [

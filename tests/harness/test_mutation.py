@@ -132,7 +132,7 @@ def test_a_score_that_is_no_percentage_is_refused(tmp_path, value):
 
 
 @nightly
-@pytest.mark.parametrize("name", [str(GAIN_BENCH), "fast", "pointwise"])
+@pytest.mark.parametrize("name", [str(GAIN_BENCH), "fast", "ternary", "pointwise", "conv"])
 def test_no_mutant_that_is_caught_can_be_proved_equivalent(name):
     bench = loader.load_exactly(name)[0]
     found = campaign.mutate(bench, Settings(seed=3), 60, prove=False)

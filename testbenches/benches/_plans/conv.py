@@ -55,7 +55,7 @@ _POINTS = [
     Point(
         "splits",
         "Layers that take several commands, and sums that wait on chip",
-        cases=["splits", "most-outputs", "widest-rows", "full-ring"],
+        cases=["splits", "most-outputs", "widest-rows", "full-ring", "longest"],
         covers={
             "keeps": _some(lambda c: c["flags"] == hls.KEEPS),
             "resumes and keeps": _some(lambda c: c["flags"] == hls.KEEPS | hls.RESUMES),
@@ -87,11 +87,12 @@ _POINTS = [
             "with ReLU": _some(lambda c: c["flags"] & hls.RELU, pools=True),
         },
     ),
+    Point("stalls", "Writes so slow that the engine has to wait", cases=["backed-up"]),
     Point("refusals", "Commands that do not fit are skipped", cases=["refused"]),
     Point(
         "arithmetic",
         "The worst sums, ties, and the limits of the constants",
-        cases=["worst-sums", "rounding"],
+        cases=["worst-sums", "rounding", "first-sums"],
         covers=scaling_covers(_scalings),
     ),
 ]

@@ -25,7 +25,7 @@ _POINTS = [
     Point(
         "edges",
         "Tiles that the map does not fill, whose idle lanes must reach no output",
-        cases=["partial-tiles", "one-pixel"],
+        cases=["partial-tiles", "one-pixel", "full-tiles"],
         covers={
             "short of columns": lambda call, _: call["width"] % call["tile_width"],
             "short of rows": lambda call, _: call["height"] % call["tile_height"],
@@ -46,13 +46,14 @@ _POINTS = [
     Point(
         "arithmetic",
         "The worst sums, ties, saturation, and the limits of the constants",
-        cases=["worst-sums", "rounding"],
+        cases=["worst-sums", "rounding", "first-sums"],
         covers={
             "saturates upwards": lambda _, out: (out["dst"] == 127).any(),
             "saturates downwards": lambda _, out: (out["dst"] == -128).any(),
             **scaling_covers(lambda call: call["scalings"].reshape(-1, 16)),
         },
     ),
+    Point("stalls", "Writes so slow that the core has to wait", cases=["backed-up", "last-lanes"]),
 ]
 PLAN = accepted(_POINTS)
 WAIVERS = {
