@@ -3,15 +3,11 @@
 import subprocess
 import sys
 
-TARGET_PERCENT = 90
-#: Mutants and seed.
-RUNS = {"fast": (130, 3), "ternary": (120, 1), "pointwise": (130, 2), "conv": (130, 2)}
+BENCHES = ("fast", "ternary", "pointwise", "conv")
+#: Enough mutants that 100 or more are left when the equivalent ones are taken out.
+OPTIONS = ("--mutants", "160", "--seed", "2026", "--min-score", "90", "--no-html")
 
 if __name__ == "__main__":
-    statuses = []
-    for name in sys.argv[1:] or RUNS:
-        mutants, seed = RUNS[name]
-        options = f"--mutants {mutants} --seed {seed} --min-score {TARGET_PERCENT} --no-html"
-        command = [sys.executable, "-m", "bittrue", "mutate", name, *options.split()]
-        statuses.append(subprocess.run(command, check=False).returncode)
-    sys.exit(max(statuses))
+    mutate = [sys.executable, "-m", "bittrue", "mutate"]
+    runs = [subprocess.run([*mutate, n, *OPTIONS], check=False) for n in sys.argv[1:] or BENCHES]
+    sys.exit(max(run.returncode for run in runs))
