@@ -21,7 +21,8 @@ def test_sim_runs_every_built_in_bench(tmp_path):
     assert report["passed"] and report["compared"] > 2_000_000
     listed = re.search(r"^BUILT_IN := (.*)", (ROOT / "Makefile").read_text(), re.M)[1].split()
     assert [bench["name"] for bench in report["benches"]] == listed
-    assert {case["timing"] for case in cases} == {"ideal", "random", "zynq"}
+    timings = {case["timing"] for case in cases}
+    assert timings == {"ideal", "random", "zynq", "held-up", "slow-writes"}
     assert f"PASS: {len(cases)} of {len(cases)} cases passed" in output
     suites = ElementTree.parse(tmp_path / "r.xml").getroot()
     assert (suites.get("tests"), suites.get("failures")) == (str(len(cases)), "0")
