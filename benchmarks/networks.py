@@ -49,7 +49,7 @@ def long_call() -> None:
         for repeats in (20, 200):
             longer = {"program": np.tile(call["program"], repeats), "commands": repeats}
             cycles = dut.call(**{**call, **longer}).cycles
-            (simulator,) = psutil.Process().children()
+            (simulator,) = (p for p in psutil.Process().children() if p.name() == "simulator")
             peaks.append(peak_bytes(Path(f"/proc/{simulator.pid}/status").read_text()))
             print(
                 f"{cycles:>11,} cycles in one call: the simulator peaks at {peaks[-1] / 1e6:.1f} MB"

@@ -284,7 +284,7 @@ class _Planner:
 def _blank(like: Data) -> Data:
     if isinstance(like, fixed.Array):
         return like.format.from_raw(np.zeros(like.shape, np.int64))
-    return np.zeros_like(like)
+    return np.zeros(like.shape, like.dtype)  # Unlike zeros_like, it touches no memory.
 
 
 def _is_pointer(export: Export, argument: Argument, data: Data) -> bool:
