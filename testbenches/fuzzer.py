@@ -1,9 +1,11 @@
 """Has Hypothesis search for a failing case and shrink it, then confirms and saves it."""
 
 import contextlib
+import itertools
 import logging
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from bittrue.errors import InputError, ToolError
 from bittrue.testbenches.bench import Bench, describe_error
 from bittrue.testbenches.coverage.summary import summarise
 from bittrue.testbenches.coverage.tally import Tally
-from bittrue.testbenches.process import on_one_core
+from bittrue.testbenches.lookahead import Lookahead, lookahead
 from bittrue.testbenches.regression import case_seed, hypothesis_settings, seed_alone
 from bittrue.testbenches.report import BenchReport, CaseReport, Failure, merged
 from bittrue.testbenches.runner import Outcome, Runner, file_stem, replay_command, saved
@@ -28,6 +30,8 @@ _log = logging.getLogger(__name__)
 # Hypothesis remembers every example of a run, so a long campaign is a series of runs.
 _BATCH_EXAMPLES = 2000
 _RETRY_EXAMPLES = 200
+# Examples are drawn ahead of their verdicts: one more for each so many that passed, up to a limit.
+_PASSES_PER_AHEAD, _MOST_AHEAD = 16, 8
 # After so many examples, those that would close no hole are skipped, until so many in a row were.
 _UNSTEERED_EXAMPLES, _MOST_SKIPS = 100, 150
 
@@ -56,7 +60,7 @@ class Fuzzer:
         self._passed: CaseReport | None = None
         self._smallest: Outcome | None = None
         self._error: Exception | None = None
-        self._examples = self._skipped = self._skips_in_a_row = 0
+        self._examples = self._skipped = self._skips_in_a_row = self._failing_draw = 0
         self._tally, self._steers_from = Tally(bench), _UNSTEERED_EXAMPLES
         self._first_end = self._last_end = 0.0
         self._seconds = math.inf
@@ -66,7 +70,7 @@ class Fuzzer:
         interrupted = False
         self._steers_from = min(_UNSTEERED_EXAMPLES, (examples or 2 * _UNSTEERED_EXAMPLES) // 2)
         try:
-            with Runner(self._bench, self._backend) as runner, on_one_core(), seed_alone():
+            with Runner(self._bench, self._backend) as runner, seed_alone():
                 self._search(runner, seed, examples or math.inf, seconds or math.inf)
         except KeyboardInterrupt:
             interrupted = True
@@ -82,18 +86,20 @@ class Fuzzer:
 
     def _search(self, runner: Runner, seed: int, examples: float, seconds: float) -> None:
         self._seconds = seconds
-        with contextlib.suppress(_Stop):
+        with lookahead(runner) as ahead, contextlib.suppress(_Stop):
             while self._examples < examples and not self._smallest:
                 count = int(min(examples - self._examples, _BATCH_EXAMPLES))
                 # Skipped examples move the seed on too, or a batch of them would come again.
-                self._explore(
-                    runner, case_seed(seed, str(self._examples + self._skipped)), count, math.inf
-                )
+                batch_seed = case_seed(seed, str(self._examples + self._skipped))
+                self._scout(ahead, batch_seed, count)
+            if self._smallest:
+                # Hypothesis took the failing example for a pass, so it is led there again.
+                self._shrink(runner, batch_seed, count, passing_draws=self._failing_draw)
             # Shrinking can stick at a size that needs one alignment. A new, smaller start cannot.
             ceiling = math.inf
             while self._smallest and size_of(self._smallest.case)[0] < ceiling:
                 ceiling = size_of(self._smallest.case)[0]
-                self._explore(runner, case_seed(seed, f"below {ceiling}"), _RETRY_EXAMPLES, ceiling)
+                self._shrink(runner, case_seed(seed, f"below {ceiling}"), _RETRY_EXAMPLES, ceiling)
             if self._smallest and len(self._smallest.case.calls) > 1:
                 self._try_alone(runner, self._smallest.case)
 
@@ -105,23 +111,68 @@ class Fuzzer:
                     runner, Scenario(case.calls[-1:], case.timing, seed, case.random_state)
                 )
 
-    def _explore(self, runner: Runner, seed: int, count: int, ceiling: float) -> None:
-        """Run Hypothesis once, on the scenarios that have fewer values than `ceiling`."""
+    def _scout(self, ahead: Lookahead, seed: int, count: int) -> None:
+        """Run one batch up to its first failure, drawing while the simulator works."""
+        draws = itertools.count()
+
+        def judge(leaving: int) -> None:
+            for draw, outcome in ahead.outcomes(leaving):
+                if self._fails(outcome):
+                    self._failing_draw = draw
+
+        def start(scenario: Scenario) -> None:
+            judge(leaving=min(self._examples // _PASSES_PER_AHEAD, _MOST_AHEAD))
+            if self._smallest or self._last_end - self._first_end > self._seconds:
+                ahead.drop_waiting()
+                raise _Stop
+            draw, case = next(draws), self._case(scenario)
+            if not self._skips(case):
+                ahead.submit(draw, case)
+
+        try:
+            self._draw(seed, count, start)
+        except (_Stop, InputError):
+            judge(leaving=0)  # What was drawn earlier comes first.
+            if not self._smallest:
+                raise
+        except KeyboardInterrupt:
+            ahead.drop_unfinished()
+            judge(leaving=0)
+            raise
+        judge(leaving=0)
+
+    def _shrink(
+        self,
+        runner: Runner,
+        seed: int,
+        count: int,
+        ceiling: float = math.inf,
+        passing_draws: int = 0,
+    ) -> None:
+        """Look for a smaller failure, in the scenarios that have fewer values than `ceiling`."""
+        draws = itertools.count()
+
+        def attempt(scenario: Scenario) -> None:
+            is_wanted = ceiling == math.inf or count_values(scenario.calls) < ceiling
+            if next(draws) >= passing_draws and is_wanted:
+                # An input that the model refuses is just not a smaller failure.
+                with contextlib.suppress(InputError):
+                    self._attempt(runner, scenario)
+
+        self._draw(seed, count, attempt)
+
+    def _draw(self, seed: int, count: int, use: Callable[[Scenario], None]) -> None:
+        """Run Hypothesis once."""
 
         @hypothesis.seed(seed)
         @hypothesis_settings(count, hypothesis.Phase.generate, hypothesis.Phase.shrink)
         @hypothesis.given(scenarios(self._bench))
         def attempt(scenario: Scenario) -> None:
-            if not self._smallest and self._last_end - self._first_end > self._seconds:
-                raise _Stop
             try:
-                if ceiling == math.inf or count_values(scenario.calls) < ceiling:
-                    self._attempt(runner, scenario)
+                use(scenario)
             except (InputError, ToolError) as error:
-                # While shrinking, an input that the model refuses is just not a smaller failure.
-                if not self._smallest or isinstance(error, ToolError):
-                    self._error = error
-                    raise _Stop from None
+                self._error = error
+                raise _Stop from None
 
         try:
             attempt()
@@ -130,11 +181,16 @@ class Fuzzer:
                 message = f"{self._bench.name}: the strategy failed: {describe_error(error)}"
                 raise InputError(message) from error
 
-    def _attempt(self, runner: Runner, scenario: Scenario) -> None:
+    def _case(self, scenario: Scenario) -> Case:
         case = self._bench._case("fuzz", scenario.calls, scenario.timing, scenario.seed)
-        if self._skips(case):
-            return
-        outcome = runner.run(replace(case, random_state=scenario.random_state))
+        return replace(case, random_state=scenario.random_state)
+
+    def _attempt(self, runner: Runner, scenario: Scenario) -> None:
+        if self._fails(runner.run(self._case(scenario))):
+            raise _FoundError
+
+    def _fails(self, outcome: Outcome) -> bool:
+        """Count an outcome, and keep it if it is the smallest failure."""
         if not self._smallest:
             self._examples += 1
             self._last_end = time.perf_counter()
@@ -143,8 +199,9 @@ class Fuzzer:
         if outcome.failure is None:
             if not self._smallest:
                 self._passed = merged(self._passed, outcome.report())
-                self._tally.add(case, [verdict.result for verdict in outcome.verdicts], once=True)
-            return
+                results = [verdict.result for verdict in outcome.verdicts]
+                self._tally.add(outcome.case, results, once=True)
+            return False
         if not self._smallest:
             _log.info("%s: example %d fails; shrinking it", self._bench.name, self._examples)
         # Calls after the failing one were never made.
@@ -152,12 +209,12 @@ class Fuzzer:
         if not self._smallest or size_of(made) <= size_of(self._smallest.case):
             self._smallest = replace(outcome, case=made)
             _log.debug("%s: shrinking, now %d values", self._bench.name, size_of(made)[0])
-        raise _FoundError
+        return True
 
     def _skips(self, case: Case) -> bool:
         """Drawing costs less than simulating, so while there are holes, it is done more often."""
         is_steering = self._examples >= self._steers_from and self._skips_in_a_row < _MOST_SKIPS
-        if self._smallest or not is_steering or not self._tally.open_covers:
+        if not is_steering or not self._tally.open_covers:
             return False
         skips = not self._tally.would_close_a_hole(case)
         self._skipped += skips

@@ -1,7 +1,6 @@
 """A simulator's child process."""
 
 import contextlib
-import ctypes
 import functools
 import os
 import re
@@ -196,23 +195,6 @@ class SimulatorProcess:
             line for line in lines if line.startswith(("%", "- ", "[", "FATAL", "ERROR"))
         ] or lines
         return "".join(f"\n  {line}" for line in said[-_LOG_LINES:])
-
-
-@contextlib.contextmanager
-def on_one_core() -> Iterator[None]:
-    """Keep this thread, and the simulators that it starts, on the core where it is now.
-
-    They only take turns, and with short calls, waking an idle core for each turn is a quarter of
-    the time.
-    """
-    allowed = os.sched_getaffinity(0)
-    with contextlib.suppress(OSError, ValueError):
-        os.sched_setaffinity(0, {ctypes.CDLL(None).sched_getcpu()})
-    try:
-        yield
-    finally:
-        with contextlib.suppress(OSError):
-            os.sched_setaffinity(0, allowed)
 
 
 @contextlib.contextmanager
