@@ -170,7 +170,9 @@ class Fuzzer:
         def attempt(scenario: Scenario) -> None:
             try:
                 use(scenario)
-            except (InputError, ToolError) as error:
+            except _FoundError:
+                raise
+            except Exception as error:  # Hypothesis would blame the example that is being drawn.
                 self._error = error
                 raise _Stop from None
 

@@ -10,6 +10,7 @@ from bittrue.errors import InputError
 from bittrue.testbenches import loader
 from bittrue.testbenches.fuzzer import Fuzzer
 from bittrue.testbenches.lookahead import Lookahead, lookahead
+from bittrue.testbenches.runner import Runner
 from bittrue.testbenches.simulator import Backend
 
 
@@ -59,6 +60,12 @@ def test_ctrl_c_keeps_a_failure_that_was_simulated_but_not_yet_judged(tmp_path, 
     monkeypatch.setattr(Lookahead, "submit", submit_and_wait)
     found = fuzz(spoilt(wrong_call=150)[0], tmp_path, 200)
     assert found.interrupted and not found.report.passed
+
+
+def test_an_error_in_the_thread_is_raised_as_itself(tmp_path, monkeypatch):
+    monkeypatch.setattr(Runner, "run", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        fuzz(spoilt()[0], tmp_path, 5)
 
 
 def test_nothing_runs_after_a_failure():
