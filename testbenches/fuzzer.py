@@ -117,7 +117,8 @@ class Fuzzer:
 
         def judge(leaving: int) -> None:
             for draw, outcome in ahead.outcomes(leaving):
-                if self._fails(outcome):
+                self._count(outcome)
+                if outcome.failure:
                     self._failing_draw = draw
 
         def start(scenario: Scenario) -> None:
@@ -188,30 +189,32 @@ class Fuzzer:
         return replace(case, random_state=scenario.random_state)
 
     def _attempt(self, runner: Runner, scenario: Scenario) -> None:
-        if self._fails(runner.run(self._case(scenario))):
+        outcome = runner.run(self._case(scenario))
+        if outcome.failure:
+            self._keep_if_smallest(outcome)
             raise _FoundError
 
-    def _fails(self, outcome: Outcome) -> bool:
-        """Count an outcome, and keep it if it is the smallest failure."""
-        if not self._smallest:
-            self._examples += 1
-            self._last_end = time.perf_counter()
-            self._first_end = self._first_end or self._last_end
-            _log.debug("%s: %s examples", self._bench.name, f"{self._examples:,}")
-        if outcome.failure is None:
-            if not self._smallest:
-                self._passed = merged(self._passed, outcome.report())
-                results = [verdict.result for verdict in outcome.verdicts]
-                self._tally.add(outcome.case, results, once=True)
-            return False
-        if not self._smallest:
+    def _count(self, outcome: Outcome) -> None:
+        """Add an example of the search to the findings."""
+        self._examples += 1
+        self._last_end = time.perf_counter()
+        self._first_end = self._first_end or self._last_end
+        _log.debug("%s: %s examples", self._bench.name, f"{self._examples:,}")
+        if outcome.failure:
             _log.info("%s: example %d fails; shrinking it", self._bench.name, self._examples)
+            self._keep_if_smallest(outcome)
+        else:
+            self._passed = merged(self._passed, outcome.report())
+            results = [verdict.result for verdict in outcome.verdicts]
+            self._tally.add(outcome.case, results, once=True)
+
+    def _keep_if_smallest(self, failed: Outcome) -> None:
+        assert failed.failure is not None
         # Calls after the failing one were never made.
-        made = replace(outcome.case, calls=outcome.case.calls[: outcome.failure.call_index + 1])
+        made = replace(failed.case, calls=failed.case.calls[: failed.failure.call_index + 1])
         if not self._smallest or size_of(made) <= size_of(self._smallest.case):
-            self._smallest = replace(outcome, case=made)
+            self._smallest = replace(failed, case=made)
             _log.debug("%s: shrinking, now %d values", self._bench.name, size_of(made)[0])
-        return True
 
     def _skips(self, case: Case) -> bool:
         """Drawing costs less than simulating, so while there are holes, it is done more often."""
