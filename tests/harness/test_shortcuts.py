@@ -46,27 +46,28 @@ def test_a_loop_that_never_settles_is_a_crash(tmp_path):
     assert "DIDNOTCONVERGE" in str(fault)
 
 
-def test_an_assertion_on_past_values_still_fires(tmp_path):
-    """It needs the regions of Verilator's schedule that plain RTL leaves empty."""
-    if verilator().release < (5, 52):
-        pytest.skip("this Verilator's own eval() is used")
-    check = "assert property (@(posedge ap_clk) disable iff (rst) start |=> $past(n) != 13);"
+def assert_fails_at_13_not_12(tmp_path, check):
+    """`check` is Verilog for the gain example, with an assertion on `n`."""
     export = edited(tmp_path, GAIN, ("  gain_bursts reads", f"  {check}\n  gain_bursts reads"))
     with bittrue.simulate(export) as dut:
         assert dut.call(**gain_call(12))["dst"].any()
         with pytest.raises(bittrue.DeviceError, match="Assertion failed"):
             dut.call(**gain_call(13))
+
+
+def test_an_assertion_on_past_values_still_fires(tmp_path):
+    """It needs the regions of Verilator's schedule that plain RTL leaves empty."""
+    if verilator().release < (5, 52):
+        pytest.skip("this Verilator's own eval() is used")
+    check = "assert property (@(posedge ap_clk) disable iff (rst) start |=> $past(n) != 13);"
+    assert_fails_at_13_not_12(tmp_path, check)
 
 
 def test_a_named_event_is_triggered_for_one_clock_only(tmp_path):
     check = """event twelve;
   always @(negedge ap_clk) if (start && !rst && n == 12) -> twelve;
   always @(posedge ap_clk) if (start && !rst && n == 13) assert (twelve.triggered);"""
-    export = edited(tmp_path, GAIN, ("  gain_bursts reads", f"  {check}\n  gain_bursts reads"))
-    with bittrue.simulate(export) as dut:
-        assert dut.call(**gain_call(12))["dst"].any()
-        with pytest.raises(bittrue.DeviceError, match="Assertion failed"):
-            dut.call(**gain_call(13))
+    assert_fails_at_13_not_12(tmp_path, check)
 
 
 def test_a_waveform_holds_the_data_of_every_cycle(tmp_path):
