@@ -25,7 +25,7 @@ _LUTS = {
 _KNOWN = re.compile(r"LUT[1-6]|[FL]D\w+|RAMB(18|36)E1|DSP48E1|CARRY4|MUXF[78]|BUFG|\$scopeinfo")
 
 # As a vendor's synthesis does, pass over delays and assertions, and unroll long loops.
-READ_OPTIONS = "--ignore-timing --ignore-assertions --unroll-limit 1000000"
+READ_OPTIONS = "--ignore-timing --ignore-assertions --unroll-limit 1000000 --single-unit"
 
 #: The largest ECP5 in its fastest grade, which is the nearest to a 7-series part.
 DEVICE, SPEED_GRADE = "LFE5U-85F", 8
@@ -75,7 +75,9 @@ def area(export: Export) -> Area:
         "tee -q -o .area.json stat -json"
     )
     result = _synthesise(export, "Xilinx 7-series", script, {}) / ".area.json"
-    return _count(json.loads(result.read_text())["design"]["num_cells_by_type"])
+    cells = json.loads(result.read_text())["design"]["num_cells_by_type"]
+    cores = {core.module for core in export.stand_ins}
+    return _count({cell: count for cell, count in cells.items() if cell not in cores})
 
 
 def _count(cells: Mapping[str, int]) -> Area:
@@ -91,6 +93,10 @@ def _count(cells: Mapping[str, int]) -> Area:
 
 def route(export: Export, seed: int = 1) -> Route:
     """Place and route the top, between registers, with all of its clocks joined."""
+    if export.stand_ins:
+        raise InputError(
+            f"{export.top} has floating-point cores, whose clock rate only the vendor's tools know"
+        )
     program = tools.nextpnr()
     banner = tools.run_tool([program, "--version"], None, program.parent)
     version = re.search(r"Version (?:nextpnr-)?([^\s)]+)", banner)
@@ -182,7 +188,8 @@ def _synthesise(export: Export, family: str, script: str, files: Mapping[str, st
     program = tools.yosys()
     # The export's reader has made the sources' names safe to write here.
     sources = " ".join(export.sources)
-    script = f"read_slang -I . {READ_OPTIONS} --top {export.top} {sources}; {script}"
+    boxes = "".join(f" --blackboxed-module {core.module}" for core in export.stand_ins)
+    script = f"read_slang -I . {READ_OPTIONS}{boxes} --top {export.top} {sources}; {script}"
 
     def fill(folder: Path) -> None:
         _log.info("Synthesising %s for %s with Yosys", export.top, family)

@@ -1,6 +1,5 @@
 """A bench: an export, its golden model, and the calls to try."""
 
-import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +22,7 @@ from bittrue.testbenches.calls.plan import as_arguments
 from bittrue.testbenches.calls.results import Result
 from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.design.options import Options
+from bittrue.testbenches.readers.gather import Paths, paths_of
 from bittrue.testbenches.readers.reader import read_export
 from bittrue.vectors.case import Call, Case, Values
 from bittrue.vectors.timing import Timing
@@ -50,7 +50,7 @@ class BenchDefinition:
 
     def __init__(
         self,
-        export: str | os.PathLike[str],
+        export: Paths,
         model: Model,
         strategy: SearchStrategy[Values] | None = None,
         cases: Cases | Callable[[], Cases] = (),
@@ -63,8 +63,7 @@ class BenchDefinition:
         waivers: Mapping[str, str] | None = None,
         **options: Any,
     ) -> None:
-        if not isinstance(export, str | os.PathLike):
-            raise InputError(f"an export is given by its path, not by a {type(export).__name__}")
+        paths = paths_of(export)
         if not isinstance(name, str | None):
             raise InputError(f"a bench's name must be text, not {name!r}")
         if not callable(model):
@@ -78,9 +77,11 @@ class BenchDefinition:
             )
         caller = sys._getframe(1).f_globals.get("__file__")  # noqa: SLF001
         home = Path(caller).absolute().parent if caller else Path.cwd()
-        self.export = home / Path(export).expanduser()
+        paths = [home / path for path in paths]
+        #: A path, or a list of them.
+        self.export: Any = paths if isinstance(export, list | tuple) else paths[0]
         self.model, self.strategy = model, strategy
-        self.name = name or (Path(caller).stem if caller else self.export.stem)
+        self.name = name or (Path(caller).stem if caller else paths[0].stem)
         self.directed = DirectedCases(cases, timings or {}, self.name)
         self.explain, self.verify = explain, verify
         self.plan, self.waivers = checked_plan(plan), checked_waivers(waivers or {})

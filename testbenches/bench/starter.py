@@ -1,27 +1,31 @@
 """The bench that `bittrue init` writes."""
 
 import keyword
+import math
 import os
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bittrue._templating import render
 from bittrue.errors import InputError
-from bittrue.testbenches.design.elements import Element, parse_element
-from bittrue.testbenches.design.export import Argument, Export
+from bittrue.testbenches.bench.guesses import LONGEST, Guess, guesses
+from bittrue.testbenches.design.c_types import CType
+from bittrue.testbenches.design.elements import Element
+from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.ports.registry import Ports
-from bittrue.testbenches.readers.locate import locate
-from bittrue.testbenches.readers.vitis.hints import Hint, read_hints
+from bittrue.testbenches.readers.gather import gather
+from bittrue.testbenches.readers.vitis.loops import Loops
 
-_SIZE_NAME = re.compile(
-    r"(.*_)?(n|num|\w*len|leng|length|size|count|dim|rows?|cols?|width|height)(_.*)?", re.I
-)
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_LONGEST = 16
 # A scalar often selects a mode, and a draw from its whole range all but never hits one.
 _LAST_MODE = 3
+# Of a longer array, only this many values are drawn, and then repeated.
+_MOST_DRAWN = 4096
+# The names that the bench itself uses, which a size's variable must not hide.
+_TAKEN = ("draw", "st", "np", "sizes", "tensors", "arrays", "struct", "fixed", "bittrue")
 
 
 @dataclass(frozen=True)
@@ -34,34 +38,46 @@ class _Line:
 
 
 def starter_bench(export: Export, path: Path, bench_file: Path, options: Options) -> str:
-    hints = read_hints(export, locate(path.expanduser()).reports)
-    ports = Ports(export, options)
-    hinted = [(argument, hints[argument.name]) for argument in export.arguments]
-    sizes = {_python_name(a): _longest(a, hint) for a, hint in hinted if _is_size(export, a, hint)}
-    lines = [_line(ports, argument, hint, list(sizes)) for argument, hint in hinted]
+    found = guesses(Ports(export, options), Loops(gather(path).home))
+    names = {guess.name: _python_name(export, guess) for guess in found}
+    variables = {
+        guess.name: f"{name}_" if name in _TAKEN else name
+        for guess in found
+        if guess.is_size and (name := names[guess.name])
+    }
+    # Where a loop's bound is not constant, any integer may be that bound.
+    is_bounded = bool(export.estimate and not export.estimate.latency_cycles and not variables)
+    lines = [
+        _Line(
+            names[guess.name],
+            variables.get(guess.name)
+            or (_value(guess, variables, is_bounded) if guess.is_input else None),
+            _as_remark(guess.remark),
+            guess.is_output,
+        )
+        for guess in found
+    ]
     stated = {name: getattr(options, name) for name in ("top", "clock", "reset")}
+    stated["framing"] = {names[guess.name]: "video" for guess in found if guess.is_video}
+    scalars = (scalar for guess in found for scalar in guess.c_type.scalars())
     return render(
         "testbenches.bench/starter.py.j2",
         top=_as_remark(export.top),
         path=repr(os.path.relpath(path.absolute(), bench_file.absolute().parent)),
         inputs=[line for line in lines if line.value],
         outputs=[line for line in lines if line.is_output],
-        sizes=sizes,
-        types={
-            _python_name(a): _as_remark(hint.element)
-            for a, hint in hinted
-            if hint.element and not a.c_type
-        },
+        sizes={variables[guess.name]: _longest(guess) for guess in found if guess.is_size},
+        has_fixed_point=any(scalar.format for scalar in scalars),
         options={name: repr(value) for name, value in stated.items() if value},
     )
 
 
-def _python_name(argument: Argument) -> str:
+def _python_name(export: Export, guess: Guess) -> str:
     """A report's name for an argument may be any text, so it is used only if it is a name."""
-    names = (name for name in (argument.name, argument.rtl_name) if _NAME.fullmatch(name))
-    if (name := next(names, None)) is None:
-        raise InputError(f"the argument {argument.name!r:.80} has no name that Python can spell")
-    return f"{name}_" if keyword.iskeyword(name) and argument.way_in else name
+    names = (guess.name, export.carriers(guess.name)[0].rtl_name)
+    if (name := next((name for name in names if _NAME.fullmatch(name)), None)) is None:
+        raise InputError(f"the argument {guess.name!r:.80} has no name that Python can spell")
+    return f"{name}_" if keyword.iskeyword(name) and guess.is_input else name
 
 
 def _as_remark(text: str) -> str:
@@ -69,67 +85,41 @@ def _as_remark(text: str) -> str:
     return re.sub(r'[^ -~]|["\\]', "?", " ".join(text.split()))
 
 
-def _is_named_as_size(argument: Argument) -> bool:
-    return bool(_SIZE_NAME.fullmatch(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", argument.name)))
+def _longest(size: Guess) -> int:
+    assert size.c_type.scalar is not None
+    return min(LONGEST, size.c_type.scalar.raw_range[1])
 
 
-def _may_point(export: Export, argument: Argument, hint: Hint) -> bool:
-    for known in (export.is_pointer(argument), hint.is_pointer):
-        if known is not None:
-            return known
-    widths = {bits for port in export.having("m_axi") for bits in port.address_widths}
-    way = argument.way_in
-    return way is not None and way.bits in widths and not _is_named_as_size(argument)
+def _value(guess: Guess, variables: Mapping[str, str], is_bounded: bool) -> str:
+    shape = [variables.get(str(extent), extent) for extent in guess.shape]
+    scalar = guess.c_type.scalar
+    if is_bounded and scalar and not scalar.is_real and not shape and scalar.raw_range[1] > LONGEST:
+        return f"draw(st.integers(1, {LONGEST}))"
+    return _drawn(guess.c_type, shape)
 
 
-def _is_size(export: Export, argument: Argument, hint: Hint) -> bool:
-    way = argument.way_in
-    is_number = way is not None and way.kind in ("register", "pin") and way.bits > 1
-    return is_number and _is_named_as_size(argument) and not _may_point(export, argument, hint)
+def _drawn(c_type: CType, outer: Sequence[int | str]) -> str:
+    shape = [*outer, *c_type.shape]
+    if c_type.is_complex:
+        part = f"np.asarray({_drawn(c_type.fields[0].type, shape)})"
+        return f"{part} + 1j * {part}"
+    if c_type.fields:
+        fields = (f"{field.name!r}: {_drawn(field.type, shape)}" for field in c_type.fields)
+        return f"struct({_as_tuple(shape)}, {{{', '.join(fields)}}})"
+    assert c_type.scalar is not None
+    if math.prod(extent for extent in shape if isinstance(extent, int)) > _MOST_DRAWN:
+        return f"np.resize(draw({_strategy(c_type.scalar, str(_MOST_DRAWN))}), {_as_tuple(shape)})"
+    extents = str(shape[0]) if len(shape) == 1 else _as_tuple(shape) if shape else ""
+    return f"draw({_strategy(c_type.scalar, extents)})"
 
 
-def _longest(size: Argument, hint: Hint) -> int:
-    assert size.way_in is not None
-    element = parse_element(size.c_type or hint.element or "") or Element("", size.way_in.bits)
-    return min(_LONGEST, element.raw_range[1])
-
-
-def _line(ports: Ports, argument: Argument, hint: Hint, sizes: list[str]) -> _Line:
-    export = ports.export
-    name, way = _python_name(argument), argument.way_in or argument.way_out
-    assert way is not None
-    points = _may_point(export, argument, hint)
-    bits = min(32, export.having("m_axi")[0].data.bits) if points else way.bits
-    c_type = argument.c_type or hint.element or ""
-    element = parse_element(c_type) or Element("", bits)
-    remark = _as_remark(c_type or f"type unknown; {bits} bits assumed")
-    if argument.way_in is None:
-        return _Line(name, None, remark, is_output=True)
-    if points and hint.direction == "out":
-        remark += "; if the device leaves part of it unwritten, draw it too"
-        return _Line(name, None, remark, is_output=True)
-    if name in sizes:
-        return _Line(name, name, remark, is_output=False)
-    length = sizes[0] if len(sizes) == 1 and sizes[0].lower() != "dim" else None
-    shape, is_output, is_guess = "", argument.way_out is not None, False
-    if points:
-        shape, is_guess = str(hint.length or length or _LONGEST**2), not hint.length
-        is_output = "const" not in c_type
-    elif extent := ports.carrying(way).extent(way):
-        guess: int | str = extent.length
-        if extent.follows_size and sizes:
-            guess = length or _LONGEST
-        is_guess = not extent.is_exact and not hint.length
-        shape = str(guess if extent.is_exact else hint.length or guess)
-        is_output = is_output and ports.carrying(way).is_written(way)
-    remark += "; length guessed" if is_guess else ""
-    is_output = is_output and hint.direction != "in"
-    return _Line(name, f"draw({_strategy(element, shape)})", remark, is_output)
+def _as_tuple(shape: Sequence[int | str]) -> str:
+    return f"({', '.join(map(str, shape))}{',' * (len(shape) == 1)})"
 
 
 def _strategy(element: Element, shape: str) -> str:
     if element.layout is not None:
-        floats = f"st.floats(-1000, 1000, width={element.bits})"
+        floats = f"st.floats(-1000, 1000, width={element.bits}, allow_subnormal=False)"
         if not shape:
             return f"{floats}.map(np.{element.layout.name})"
         return f"arrays(np.{element.layout.name}, {shape}, elements={floats})"

@@ -1,8 +1,7 @@
 """From a case's calls to what a host does for each, and the bytes that it needs."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +22,10 @@ from bittrue.vectors.manifest import ALIGNMENT_BYTES, HostCall, Item, Kind, Span
 
 
 def plan_of(bench: BenchDefinition, call: Call) -> Plan:
-    return make_plan(Ports(bench.design, bench.options), call, False, call_random(0, 0))
+    """A host sees only ports, so the plan's own `call` and its outputs are in their terms."""
+    plan = make_plan(Ports(bench.design, bench.options), call, False, call_random(0, 0))
+    plan.outputs = {name: replace(output, whole=None) for name, output in plan.outputs.items()}
+    return plan
 
 
 @dataclass
@@ -42,7 +44,7 @@ class Vectors:
 
 
 def host_call(
-    ports: Ports, call: Call, plan: Plan, vectors: Vectors, name: str, case: str, index: int
+    ports: Ports, plan: Plan, vectors: Vectors, name: str, case: str, index: int
 ) -> HostCall:
     items = []
     for given in (each for kind in ports for each in kind.board_inputs(plan)):
@@ -54,7 +56,7 @@ def host_call(
     buffers = {buffer.name: buffer for buffer in plan.buffers}
     for argument, output in plan.outputs.items():
         kind = ports.giving(output).bindings[output.way.kind if output.way else "base_zero"]
-        if item := _output_item(output, kind, call, vectors, file_stem(name, argument)):
+        if item := _output_item(output, kind, plan.call, vectors, file_stem(name, argument)):
             items.append(_placed(item, buffers.get(argument)))
     # Only the host knows where its buffers lie.
     addresses = {(i.port, i.offset + 4 * word) for i in items for word in range(i.address_words)}
@@ -107,7 +109,7 @@ def _output_item(
     # In shared memory, the complement of one pointer's output would replace another's input.
     is_given = name in call.arguments or bool(output.shared_bytes)
     given = output.before if (is_memory or way.valid) and is_given else None
-    size = output.like.size * output.size_bytes if output.like is not None else 0
+    size = 0 if output.word_shape is None else math.prod(output.word_shape) * output.size_bytes
     is_pointer_register = output.way is None and way.kind == "register"
     return Item(
         name=name,
@@ -138,48 +140,31 @@ def _encoded(output: Output, values: Data) -> Bytes:
         raise InputError(f"the model's `{name}` cannot be what the device gives: {error}") from None
     if output.like is not None and output.like.size != values.size:
         raise InputError(f"the model's `{name}` has {values.size} values, not {output.like.size}")
-    if lost := compare({name: output}, {name: output.decode(rows)}, {name: values}).mismatches:
+    exactly = replace(output, tolerance_ulps=0)
+    if lost := compare({name: exactly}, {name: output.decode(rows)}, {name: values}).mismatches:
         raise InputError(f"the model's values are not exact in {output.element.name}: {lost[0]}")
     return rows
 
 
-class _Number(NamedTuple):
-    """One number within an element, which may be a struct or complex."""
-
-    start: int
-    end: int
-    is_float: bool
-
-
-def _numbers(layout: np.dtype[Any], start: int = 0) -> Iterator[_Number]:
-    if layout.fields:
-        for part, offset, *_ in layout.fields.values():
-            yield from _numbers(part, start + offset)
-    elif layout.subdtype or layout.kind == "c":
-        part = layout.base if layout.subdtype else np.finfo(layout).dtype
-        for offset in range(0, layout.itemsize, part.itemsize):
-            yield from _numbers(part, start + offset)
-    else:
-        yield _Number(start, start + layout.itemsize, layout.kind == "f" and layout.itemsize <= 8)
-
-
 def _floats_with_nan(output: Output, wanted: Bytes) -> list[Span]:
-    if output.element.layout is None:
-        return []
     rows = wanted.reshape(-1, output.size_bytes)
+    floats = (
+        (start // 8, (start + part.bits) // 8)
+        for start, part in output.element.numbers()
+        if part.layout is not None and part.bits <= 64 and start % 8 == 0
+    )
     return [
         (start, end)
-        for start, end, is_float in _numbers(output.element.layout)
-        if is_float and np.isnan(rows[:, start:end].copy().view(f"<f{end - start}")).any()
+        for start, end in floats
+        if np.isnan(rows[:, start:end].copy().view(f"<f{end - start}")).any()
     ]
 
 
 def _mask(element: Element, size_bytes: int) -> str:
-    if element.layout is None:
-        # Any byte but 0 and 1 is a wrong bool. Other types' spare bits mean nothing.
-        bits = 8 if element.name == "bool" else element.bits
-        return ((1 << bits) - 1).to_bytes(size_bytes, "little").hex()
-    mask = np.zeros(size_bytes, np.uint8)
-    for number in _numbers(element.layout):  # A struct's padding does not count.
-        mask[number.start : number.end] = 0xFF
-    return mask.tobytes().hex()
+    """A struct's padding and a number's spare bits mean nothing. Any byte but 0 and 1 is a wrong
+    bool, if that has a byte to itself.
+    """
+    mask = 0xFF if element.name == "bool" else 0
+    for start, part in element.numbers():
+        mask |= (1 << part.bits) - 1 << start
+    return mask.to_bytes(size_bytes, "little").hex()

@@ -1,6 +1,7 @@
 """`bittrue compare`: a board's outputs through the same diff as a simulation's."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -76,11 +77,13 @@ def _case(
 ) -> CaseReport:
     compared, made, failure = 0, 0, None
     unchecked: set[str] = set()
+    notes: dict[str, None] = {}
     for host_call in calls:
         if failure := _incomplete(host_call, saved):
             break
-        call = as_call(bench.design, case.calls[host_call.index])
-        outputs = plan_of(bench, call).outputs
+        given = as_call(bench.design, case.calls[host_call.index])
+        plan = plan_of(bench, given)
+        call, outputs = plan.call, plan.outputs
         actual = {
             name: outputs[name].decode(_own_bytes(outputs[name], call, saved[file]))
             for name, file in _due(host_call, call, outputs).items()
@@ -88,14 +91,17 @@ def _case(
         expected = {name: data for name, data in (call.expected or {}).items() if data is not None}
         comparison = compare({name: outputs[name] for name in actual}, actual, expected)
         compared, made = compared + comparison.compared, made + 1
+        notes |= {note: None for note in comparison.notes if note not in bench.design.notes}
         unchecked.update(_not_compared(call, outputs))
         if comparison.mismatches:
             failure = Failure("mismatch", host_call.index, "\n".join(comparison.mismatches))
             stem = out / file_stem(bench.name, host_call.name, "board")
-            failure = explained(bench, call, actual, failure, stem)
+            actual |= {w.name: w.joined(actual, like) for w, like in plan.wholes.items()}
+            failure = explained(bench, given, actual, failure, stem)
             break
     skipped = tuple(sorted(unchecked))
-    return CaseReport(case.name, "board", case.seed, made, compared, 0, 0.0, {}, skipped, failure)
+    report = CaseReport(case.name, "board", case.seed, made, compared, 0, 0.0, {}, skipped, failure)
+    return replace(report, notes=tuple(notes))
 
 
 def _own_bytes(output: Output, call: Call, saved: bytes) -> Bytes:

@@ -71,7 +71,7 @@ def vector_set(
         contents[path] = files.to_bytes(case)
         for index, call in enumerate(case.calls):
             plan = plan_of(bench, call)
-            calls.append(host_call(ports, call, plan, vectors, f"{stem}-{index + 1}", path, index))
+            calls.append(host_call(ports, plan, vectors, f"{stem}-{index + 1}", path, index))
             has_rows |= _is_framed_by_rows(plan)
     if not any(data.size for data in _expected(cases)):
         raise InputError(f"{bench.name} gave no expected value to export, so nothing could fail")

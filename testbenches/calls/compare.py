@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,13 @@ import numpy as np
 from bittrue.errors import InputError
 from bittrue.testbenches.calls.differences import difference, differs, exact
 from bittrue.testbenches.design.elements import Data, as_data, parse_element
+from bittrue.testbenches.design.packed import packed
 from bittrue.testbenches.ports.side_channels import is_sparse, without_unkept
 from bittrue.testbenches.ports.transfers import Output
 from bittrue.vectors.stream import SIDE_CHANNELS, Stream, data_of
 
 _GLANCE_VALUES = 256
+_PARTS_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -40,51 +42,113 @@ def compare(
     streams: Mapping[str, Stream] | None = None,
 ) -> Comparison:
     """An array that the model does not mention must come back unchanged. None skips an output."""
-    if inputs := [name for name in expected if name not in outputs]:
+    wholes = {output.whole for output in outputs.values() if output.whole}
+    got_parts, due_parts = dict(actual), dict(expected)
+    for whole in wholes:
+        parts = [part for part in whole.parts if part.argument in outputs]
+        if whole.name in outputs:
+            got_parts[whole.name] = whole.take(parts[0], as_data(actual[whole.name]))
+        if whole.name in expected:
+            value = due_parts.pop(whole.name)
+            due_parts |= {
+                p.argument: None if value is None else whole.take(p, value) for p in parts
+            }
+    if inputs := [name for name in due_parts if name not in outputs]:
         raise InputError(f"the model returned `{inputs[0]}`, which is not an output of the device")
-    mismatches: list[str] = []
-    unchecked: list[str] = []
-    notes: list[str] = []
-    prefilled: list[str] = []
-    compared = 0
-    wrong_values = hashlib.sha256()
+    tally = _Tally(due_parts)
     for name, output in outputs.items():
-        got, wanted, known = as_data(actual[name]), expected.get(name), len(mismatches)
-        stream = (streams or {}).get(name)
+        tally.add(output, as_data(got_parts[name]), (streams or {}).get(name))
+    for whole in wholes:
+        if tally.mismatches.get(whole.name):
+            first = next(output for output in outputs.values() if output.whole is whole)
+            tally.mismatches[whole.name] = (
+                _in_whole(first, actual.get(whole.name), expected.get(whole.name))
+                or tally.mismatches[whole.name][:_PARTS_SHOWN]
+            )
+    mismatches = [message for messages in tally.mismatches.values() for message in messages]
+    if mismatches:
+        wrong = (output for output in outputs.values() if output.label in tally.mismatches)
+        hints = dict.fromkeys(hint for output in wrong for hint in output.hints)
+        mismatches[-1] += "".join(f"\n  {hint}" for hint in hints)
+    return Comparison(
+        tally.compared,
+        tuple(mismatches),
+        tuple(dict.fromkeys(tally.unchecked)),
+        tally.wrong_values.hexdigest(),
+        tuple(dict.fromkeys(tally.notes)),
+        tuple(label for label, is_so in tally.prefilled.items() if is_so),
+    )
+
+
+class _Tally:
+    """The comparison so far. The parts of a whole are listed under its name."""
+
+    def __init__(self, expected: Mapping[str, Any]) -> None:
+        self._expected = expected
+        self.compared = 0
+        self.mismatches: dict[str, list[str]] = {}
+        self.prefilled: dict[str, bool] = {}
+        self.unchecked: list[str] = []
+        self.notes: list[str] = []
+        self.wrong_values = hashlib.sha256()
+
+    def add(self, output: Output, got: Data, stream: Stream | None) -> None:
+        if wrong := list(self._mismatches(output, got, stream)):
+            self.mismatches.setdefault(output.label, []).extend(wrong)
+            flat = exact(got)
+            self.wrong_values.update(
+                repr(flat.tolist()).encode() if flat.dtype.hasobject else flat.tobytes()
+            )
+        if self._expected.get(output.argument.name) is not None:
+            self.unchecked += output.ignored
+            is_prefilled = not wrong and output.is_stored and _is_unchanged(output, got)
+            self.prefilled[output.label] = self.prefilled.get(output.label, True) and is_prefilled
+        self.notes += output.notes
+
+    def _mismatches(self, output: Output, got: Data, stream: Stream | None) -> Iterator[str]:
+        name = output.argument.name
+        wanted = self._expected.get(name)
         if isinstance(wanted, Stream) and stream is not None:
-            mismatches += (f"`{name}`{found}" for found in _in_stream(output, stream, wanted))
-            compared += wanted.data.size
+            self.compared += wanted.data.size
+            yield from (f"`{name}`{found}" for found in _in_stream(output, stream, wanted))
         elif wanted is not None:
             wanted = as_data(data_of(wanted))
-            compared += wanted.size
-            if found := difference(output.element, got, wanted, _never_set(output, got, wanted)):
-                mismatches.append(f"`{name}`: {found}{_type_hint(output)}")
-            elif output.is_stored and _is_unchanged(output, got):
-                prefilled.append(name)
+            self.compared += wanted.size
+            excused = _never_set(output, got, wanted) | _padding(output, got)
+            if found := difference(output.element, got, wanted, excused, output.tolerance_ulps):
+                yield f"`{name}`: {found}{_type_hint(output)}"
             if stream is not None and is_sparse(stream, output.bus_bytes):
-                notes.append(
+                self.notes.append(
                     f"TKEEP of `{name}` has gaps before the end of a packet. AXI-Stream allows "
                     "that, but a DMA, and most other receivers, need packed data"
                 )
-        elif name not in expected and output.is_stored and output.before is not None:
+        elif name not in self._expected and output.is_stored and output.before is not None:
             before = as_data(output.decode(output.before))
-            excused = _overwritten(output, expected) | _never_set(output, got, before)
+            excused = _overwritten(output, self._expected) | _never_set(output, got, before)
             if found := difference(output.element, got, before, excused):
-                mismatches.append(f"`{name}` changed, but the model did not return it: {found}")
+                yield f"`{name}` changed, but the model did not return it: {found}"
         else:
-            unchecked.append(name)
-        if wanted is not None:
-            unchecked += output.ignored
-        notes += output.notes
-        if len(mismatches) > known:
-            flat = exact(got)
-            wrong_values.update(
-                repr(flat.tolist()).encode() if flat.dtype.hasobject else flat.tobytes()
-            )
-    fingerprint = wrong_values.hexdigest()
-    return Comparison(
-        compared, tuple(mismatches), tuple(unchecked), fingerprint, tuple(notes), tuple(prefilled)
-    )
+            self.unchecked.append(output.label)
+
+
+def _in_whole(part: Output, got: Any, wanted: Any) -> list[str]:
+    """Return a mismatch by the C array's own indices, if all of it arrived."""
+    if got is None or wanted is None:
+        return []
+    assert part.whole is not None
+    c_type = part.whole.c_type
+    element = packed(replace(c_type, shape=()), "natural") if c_type.fields else part.element
+    found = difference(element, as_data(got), wanted, tolerance_ulps=part.tolerance_ulps)
+    return [f"`{part.label}`: {found}"] if found else []
+
+
+def _padding(output: Output, got: Data) -> Any:
+    """Mark the lanes of a reshaped array's last words that hold none of its values."""
+    if output.whole is None or output.element.lanes == 1 or output.whole_shape is None:
+        return np.False_
+    (part,) = (part for part in output.whole.parts if part.argument == output.argument.name)
+    unused = output.whole.padding(part, output.whole_shape)
+    return unused if unused.size == got.size else np.False_
 
 
 def _in_stream(output: Output, got: Stream, wanted: Stream) -> Iterator[str]:
@@ -104,7 +168,9 @@ def _in_stream(output: Output, got: Stream, wanted: Stream) -> Iterator[str]:
                 f"[{first}]: expected {int(due[first]):#x}, got {int(seen[first]):#x}"
             )
     data = without_unkept(wanted, output.element, output.size_bytes)
-    if found := difference(output.element, as_data(got.data), data):
+    if found := difference(
+        output.element, as_data(got.data), data, np.False_, output.tolerance_ulps
+    ):
         yield f": {found}"
 
 
@@ -126,7 +192,7 @@ def _overwritten(output: Output, expected: Mapping[str, Any]) -> Any:
     covered = np.zeros(len(output.before), bool)
     for start, end in output.spans_under(expected):
         covered[start // output.size_bytes : end // output.size_bytes] = True
-    return covered
+    return np.repeat(covered, output.element.lanes)
 
 
 def _never_set(output: Output, got: Data, wanted: Data) -> Any:
@@ -141,7 +207,7 @@ def _never_set(output: Output, got: Data, wanted: Data) -> Any:
 
 def _type_hint(output: Output) -> str:
     """NumPy's default types are seldom what a device has in memory."""
-    guessed = parse_element(output.argument.c_type or "") is None
+    guessed = not parse_element(output.argument.c_type or "") and not output.argument.declared
     if not guessed or output.element.name not in ("int64", "float64"):
         return ""
     return (

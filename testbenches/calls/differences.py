@@ -11,15 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.golden import fixed
-from bittrue.testbenches.design.elements import Data, Element, element_of
+from bittrue.testbenches.design.elements import Data, Element
 
 # Wrong values beyond these are counted but not classified.
 _CLASSIFIED = 2000
 _ROUNDING_STEPS = 4
+# The distance to a NaN or an infinity.
+_INCOMPARABLE = 2**64 - 1
 
 
 def difference(
-    element: Element, actual: Data, expected: Data, excused: Any = np.False_
+    element: Element,
+    actual: Data,
+    expected: Data,
+    excused: Any = np.False_,
+    tolerance_ulps: int = 0,
 ) -> str | None:
     """Return how `actual` differs, in words. The flat `excused` marks values that do not count."""
     if actual.size != expected.size:
@@ -30,17 +36,29 @@ def difference(
     got, wanted = exact(actual), exact(expected)
     if misfit := _misfit(got.dtype, wanted.dtype):
         return misfit
-    wrong = np.flatnonzero(differs(element, got, wanted))
+    wrong = np.flatnonzero(differs(element, got, wanted, tolerance_ulps))
     if np.ndim(excused):
         wrong = wrong[~excused[wrong]]
     if not wrong.size:
         return None
     first = wrong[0]
     values = f"expected {_show(wanted[first])}, got {_show(got[first])}"
+    element, shape = element.part(None, got.dtype), max(actual.shape, expected.shape, key=len)
+    if got.dtype.names:
+        values = _in_field(
+            element, got[first : first + 1], wanted[first : first + 1], tolerance_ulps
+        )
+    is_float = (
+        element.layout is not None and element.layout.kind == "f" and wanted.dtype.kind != "c"
+    )
+    apart = _ulps_apart(element, got[wrong], wanted[wrong]) if is_float else np.zeros(1)
+    if 0 < apart[0] < _INCOMPARABLE:
+        values += f", {ulps_text(int(apart[0]))} away"
     if actual.size > 1:
-        shape = max(actual.shape, expected.shape, key=len)
-        index = ", ".join(str(axis) for axis in np.unravel_index(first, shape))
-        values = f"{wrong.size} of {actual.size} values are wrong; the first is [{index}]: {values}"
+        index = _index(first, shape)
+        values = f"{wrong.size} of {actual.size} values are wrong; the first is {index}: {values}"
+    if is_float:
+        return values + _float_causes(element, wanted[wrong], apart, wrong, shape)
     if element.layout is not None or wanted.dtype.kind in "cV":
         return values
     sample = wrong[:_CLASSIFIED]
@@ -53,6 +71,49 @@ def difference(
     )
     scope = f"\n  Of the first {sample.size}:" if sample.size < wrong.size else ""
     return values + scope + "".join(lines)
+
+
+def ulps_text(count: int) -> str:
+    return f"{count:,} ulp{'s' * (count != 1)}"
+
+
+def _index(flat: Any, shape: tuple[int, ...]) -> str:
+    return f"[{', '.join(str(axis) for axis in np.unravel_index(flat, shape))}]"
+
+
+def _in_field(element: Element, got: NDArray[Any], wanted: NDArray[Any], ulps: int) -> str:
+    """Return how one struct differs, by its first wrong field."""
+    for name in got.dtype.names or ():
+        part = element.part(name, got.dtype[name].base)
+        if found := difference(part, got[name][0, ...], wanted[name][0, ...], np.False_, ulps):
+            return f"in field `{name}`, {found}"
+    raise AssertionError("no field differs")
+
+
+def _ulps_apart(element: Element, got: NDArray[Any], wanted: NDArray[Any]) -> NDArray[np.uint64]:
+    """Return how many floats of the device's type lie from each value to the other."""
+    with np.errstate(over="ignore"):
+        pair = [np.asarray(values.astype(element.layout)) for values in (got, wanted)]
+    sign = np.uint64(1 << element.bits - 1)
+    words = [values.view(f"<u{element.bits // 8}").astype(np.uint64) for values in pair]
+    one, other = (np.where(word & sign, sign - (word ^ sign), sign | word) for word in words)
+    apart = np.maximum(one, other) - np.minimum(one, other)
+    return np.where(np.isfinite(pair[0]) & np.isfinite(pair[1]), apart, np.uint64(_INCOMPARABLE))
+
+
+def _float_causes(
+    element: Element, wanted: NDArray[Any], apart: NDArray[Any], wrong: NDArray[Any], shape: Any
+) -> str:
+    lines = []
+    finite = np.where(apart < _INCOMPARABLE, apart, 0)
+    if finite.max() > finite[0]:
+        where = _index(wrong[finite.argmax()], shape)
+        lines.append(f"The largest error is {ulps_text(int(finite.max()))}, at {where}.")
+    with np.errstate(over="ignore"):
+        sizes = abs(wanted.astype(element.layout))
+    if tiny := np.count_nonzero((sizes > 0) & (sizes < np.finfo(sizes.dtype).smallest_normal)):
+        lines.append(f"The model has {tiny} subnormal, which the vendor's cores flush to zero.")
+    return "".join(f"\n  {line}" for line in lines)
 
 
 def exact(data: Data) -> NDArray[Any]:
@@ -73,30 +134,39 @@ def _misfit(got: np.dtype[Any], wanted: np.dtype[Any]) -> str | None:
     return next(filter(None, misfits), None)
 
 
-def differs(element: Element, got: NDArray[Any], wanted: NDArray[Any]) -> NDArray[np.bool_]:
+def differs(
+    element: Element, got: NDArray[Any], wanted: NDArray[Any], tolerance_ulps: int = 0
+) -> NDArray[np.bool_]:
+    element = element.part(None, got.dtype)
     if got.dtype.names:
         wrong = np.zeros(got.shape, bool)
         for name in got.dtype.names:
-            in_field = differs(element_of(got.dtype[name].base), got[name], wanted[name])
+            in_field = differs(
+                element.part(name, got.dtype[name].base), got[name], wanted[name], tolerance_ulps
+            )
             wrong |= in_field.any(axis=tuple(range(got.ndim, in_field.ndim)))
         return wrong
     if element.layout is not None and element.layout.kind == "c":
-        part, wanted = element_of(np.finfo(element.layout).dtype), wanted.astype(complex)
-        return differs(part, got.real, wanted.real) | differs(part, got.imag, wanted.imag)
+        part, wanted = element.part("real", np.finfo(element.layout).dtype), wanted.astype(complex)
+        halves = ((got.real, wanted.real), (got.imag, wanted.imag))
+        return np.logical_or(*(differs(part, *half, tolerance_ulps) for half in halves))
     if wanted.dtype.kind == "c":
-        return differs(element, got.real, wanted.real) | (wanted.imag != 0)
+        return differs(element, got.real, wanted.real, tolerance_ulps) | (wanted.imag != 0)
     if element.layout is not None and element.layout.kind == "f":
         # The model's value is rounded to the device's type, as an assignment in C rounds it.
         with np.errstate(over="ignore"):
             rounded = wanted.astype(element.layout)
         same = (got == rounded) & (np.signbit(got) == np.signbit(rounded))
+        if tolerance_ulps:
+            same |= _ulps_apart(element, got, rounded) <= tolerance_ulps
         return ~(same | (np.isnan(got) & np.isnan(rounded)))
     # NumPy compares a 64-bit integer with a float as floats. Python does not.
     mixed = (got.dtype.kind == "f") != (wanted.dtype.kind == "f") and element.bits > 53
-    if mixed or element.either_sign:
+    if mixed:
         got, wanted = got.astype(object), wanted.astype(object)
     wrong = got != wanted
-    if element.either_sign:
+    if element.either_sign and wrong.any():
+        got, wanted = got.astype(object), wanted.astype(object)
         low, high = element.raw_range
         wrong &= (abs(got - wanted) != 1 << element.bits) | (wanted < low) | (wanted > high)
     return wrong

@@ -46,9 +46,7 @@ class Predictor:
             )
         try:
             given = {name: value for name, value in outputs.items() if value is not None}
-            skipped = {
-                self._export.argument(name).name: None for name in outputs if name not in given
-            }
+            skipped = {self._export.own_name(name): None for name in outputs if name not in given}
             # A model with state may go on changing the arrays that it returned.
             return copy.deepcopy(as_arguments(self._export, given)) | skipped
         except InputError as error:
@@ -60,13 +58,13 @@ class Predictor:
         for name, array in after.items():
             if not isinstance(array, np.ndarray | fixed.Array | list) or _same(before[name], array):
                 continue
-            argument = self._export.argument(name)
+            own_name = self._export.own_name(name)
             # An input that it worked on, and then returned as another output, was only scratch.
             is_returned = any(
-                key in argument.aliases or _is_part_of(value, array)
+                self._export.answers_to(own_name, key) or _is_part_of(value, array)
                 for key, value in returned.items()
             )
-            if not is_returned and self._can_be_written(argument):
+            if not is_returned and any(map(self._can_be_written, self._export.carriers(name))):
                 filled[name] = array
         return filled
 

@@ -1,8 +1,9 @@
 """Turns a call's arguments into bytes and addresses: all that a host must do to make the call."""
 
 import copy
+import math
 import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,8 @@ import numpy as np
 
 from bittrue.errors import InputError
 from bittrue.golden import fixed
+from bittrue.testbenches.calls.c_values import element_for, in_parts
+from bittrue.testbenches.calls.differences import ulps_text
 from bittrue.testbenches.calls.placement import place, place_after
 from bittrue.testbenches.calls.sharing import join, share_addresses
 from bittrue.testbenches.design.elements import (
@@ -21,23 +24,29 @@ from bittrue.testbenches.design.elements import (
     parse_element,
 )
 from bittrue.testbenches.design.export import Argument, Binding, Export
+from bittrue.testbenches.design.packed import Packed
+from bittrue.testbenches.design.wholes import Whole
 from bittrue.testbenches.ports.registry import Ports
 from bittrue.testbenches.ports.transfers import MAX_ARGUMENT_BYTES, Buffer, Input, Output, Plan
 from bittrue.vectors.case import Call
 from bittrue.vectors.stream import SIDE_CHANNELS, Stream, data_of
+
+_ROUGH = "Some floating-point stand-ins are approximate. To allow for that, state tolerance=."
 
 
 def as_arguments(export: Export, values: Mapping[str, Any]) -> dict[str, Any]:
     """Return a call's values as arrays of numbers or as `Stream`s of them, by argument name."""
     arguments: dict[str, Any] = {}
     for name, value in export.by_name(values).items():
-        argument = export.argument(name)
+        argument = export.carriers(name)[0]
         try:
             if isinstance(value, Stream):
                 arguments[name] = _as_stream(argument, value)
                 continue
             arguments[name] = data = as_data(value)
-            untyped = not parse_element(argument.c_type or "")
+            untyped = not parse_element(argument.c_type or "") and (
+                argument.declared is None or argument.declared.is_opaque
+            )
             if isinstance(value, list | tuple) and untyped and _is_pointer(export, argument, data):
                 raise InputError(
                     "its C type is unknown. Pass a NumPy array of that type, not a list"
@@ -96,8 +105,14 @@ def is_sampled(export: Export, call: Call) -> bool:
     """Whether a call gives arrays to a device that takes one sample a clock."""
     if export.sampling is None:
         return False
-    ways = ((export.argument(name).way_in, data) for name, data in call.arguments.items())
-    return any(way and way.kind == "pin" and np.ndim(data) for way, data in ways)
+    split = in_parts(export, call)
+    for name, data in split.call.arguments.items():
+        argument = export.argument(name)
+        lanes = argument.declared.count if argument.declared and name not in split.raw else 1
+        is_many = np.size(data) > lanes if lanes > 1 else np.ndim(data)
+        if argument.way_in and argument.way_in.kind == "pin" and is_many:
+            return True
+    return False
 
 
 def make_plan(
@@ -110,6 +125,9 @@ def make_plan(
     `overlapped` is the call before, if that may still be running.
     """
     export = ports.export
+    split = in_parts(export, call)
+    call, wholes = split.call, split.wholes or {}
+    owners_of = {part.argument: whole for whole in wholes for part in whole.parts}
     both = (call.arguments, call.expected or {})
     arguments, expected = ({k: data_of(v) for k, v in values.items()} for values in both)
     blanks = {
@@ -127,13 +145,14 @@ def make_plan(
             blanks.setdefault(name, _blank(arguments[to]))
     given = {**arguments, **blanks}
     if missing := [a.name for a in export.arguments if a.way_in and a.name not in given]:
+        missing = list({owners_of[n].name if n in owners_of else n: 0 for n in missing})
         raise InputError(
             f"{export.top} needs a value for {', '.join(f'`{name}`' for name in missing)}. "
             "An array that the device fills is passed too, as in C."
         )
-    planner = _Planner(ports, set(blanks), rng.randbytes(8))
+    planner = _Planner(ports, set(blanks), split.raw, rng.randbytes(8))
     plan = planner.plan
-    plan.is_shuffled = scatter
+    plan.is_shuffled, plan.call, plan.wholes = scatter, call, wholes
     outputs = []
     try:
         for argument in export.arguments:
@@ -147,12 +166,18 @@ def make_plan(
                 stream = due if is_expected or argument.way_in else passed
                 if stream is not None or is_expected is not None:
                     output = replace(output, stream=stream, is_expected=is_expected)
+                if name in owners_of:
+                    output = _as_part(output, owners_of[name], wholes, name in arguments)
                 outputs.append(output)
         for output in outputs:
             argument = output.argument
             ports.giving(output).add_output(plan, output)
+        for name, output in plan.outputs.items() if planner.has_remarks else ():
+            argument = output.argument
+            plan.outputs[name] = planner.with_remarks(output)
     except InputError as error:
-        raise InputError(f"argument `{argument.name}`: {error}") from None
+        whole = owners_of.get(argument.name)
+        raise InputError(f"argument `{(whole or argument).name}`: {error}") from None
     owners = join(plan.buffers, same_buffer)
     if not overlapped or not place_after(overlapped.buffers, owners, scatter, rng):
         place(owners, scatter, rng)
@@ -166,6 +191,17 @@ def make_plan(
     return plan
 
 
+def _as_part(
+    output: Output, whole: Whole, values: Mapping[Whole, Data | None], is_passed: bool
+) -> Output:
+    """As in C, a value of an array that the device never writes stays as it was passed."""
+    if is_passed and output.before is None and output.like is not None and not output.word_shape:
+        output = replace(output, before=output.element.encode(output.like, output.size_bytes))
+    value = values[whole]
+    is_plain = value is not None and not whole.c_type.fields
+    return replace(output, whole=whole, whole_shape=value.shape if is_plain else None)  # type: ignore[union-attr]
+
+
 def _shared(output: Output, buffer: Buffer, buffers: Sequence[Buffer]) -> Output:
     others = (other for other in buffers if other.inside is buffer.inside and other is not buffer)
     spans = {other.name: (other.start - buffer.start, other.end - buffer.start) for other in others}
@@ -174,11 +210,26 @@ def _shared(output: Output, buffer: Buffer, buffers: Sequence[Buffer]) -> Output
 
 
 class _Planner:
-    def __init__(self, ports: Ports, blanks: set[str], noise_seed: bytes) -> None:
+    def __init__(self, ports: Ports, blanks: set[str], raw: Set[str], noise_seed: bytes) -> None:
         self.plan = Plan(noise_seed=noise_seed)
         self._ports, self._export = ports, ports.export
-        self._blanks = blanks
+        self._blanks, self._raw = blanks, raw
         self._addresses = ports.export.by_name(ports.options.addresses)
+        self._notes = list(ports.export.notes)
+
+    @property
+    def has_remarks(self) -> bool:
+        return bool(self._notes or self.plan.hints or self._ports.options.tolerance)
+
+    def with_remarks(self, output: Output) -> Output:
+        notes = [*output.notes, *self._notes]
+        ulps = self._export.by_carrier(self._ports.options.tolerance).get(output.argument.name, 0)
+        if ulps and not any(part.layout is not None for _, part in output.element.numbers()):
+            raise InputError(f"a tolerance is for floating point, and not {output.element.name}")
+        if ulps:
+            notes.append(f"`{output.label}` may differ from the model by {ulps_text(ulps)}")
+        hints = [*self.plan.hints, *[_ROUGH] * bool(self._export.notes and not ulps)]
+        return replace(output, notes=tuple(notes), hints=tuple(hints), tolerance_ulps=ulps)
 
     def add_input(
         self, argument: Argument, data: Data | None, stream: Stream | None, is_in_words: bool
@@ -195,7 +246,7 @@ class _Planner:
         if data is not None and argument.way_in:
             rows = self._encode(argument, element, data, size_bytes)
             self._ports.carrying(way).add_input(
-                self.plan, Input(argument, way, rows, data.shape, stream)
+                self.plan, Input(argument, way, rows, element.word_shape(data.shape), stream)
             )
         if argument.way_out is None:
             return None
@@ -209,17 +260,39 @@ class _Planner:
             self._ports.carrying(way).add_input(self.plan, Input(argument, way, rows))
 
     def _encode(self, argument: Argument, element: Element, data: Data, size_bytes: int) -> Bytes:
-        self.plan.size_bytes += data.size * size_bytes
+        words = math.prod(element.word_shape(data.shape))
+        self.plan.size_bytes += words * size_bytes
+        self._remark_on(argument, data)
         if self.plan.size_bytes > MAX_ARGUMENT_BYTES:
             raise InputError(f"the call's arguments exceed {MAX_ARGUMENT_BYTES >> 30} GiB")
         if argument.name not in self._blanks:
             return element.encode(data, size_bytes)
-        return self.plan.noise(argument.name, data.size * size_bytes).reshape(-1, size_bytes)
+        return self.plan.noise(argument.name, words * size_bytes).reshape(-1, size_bytes)
+
+    def _remark_on(self, argument: Argument, data: Data) -> None:
+        name, declared = argument.name, argument.declared
+        if name in self._raw and declared and declared.scalar and declared.scalar.is_real:
+            self._notes.append(
+                f"`{name}` holds {declared.name}, but was given integers, which were taken as its "
+                "raw bits. Give floats for real values"
+            )
+        elif argument.shape and data.ndim and data.size < math.prod(argument.shape):
+            extents = "".join(f"[{extent}]" for extent in argument.shape)
+            self.plan.hints.append(
+                f"`{name}` has {data.size} values, but is declared as {extents}."
+            )
 
     def _add_buffer(self, argument: Argument, way: Binding, data: Data) -> Output:
-        if data.ndim == 0:
+        if data.ndim == 0 and not np.asarray(data).dtype.names:
             raise InputError("it is a pointer, so it needs an array")
-        element = _declared_type(argument, data) or element_of(np.asarray(data).dtype)
+        declared = element_for(argument, data, argument.name in self._raw, True, is_memory=True)
+        element = declared or element_of(np.asarray(data).dtype)
+        word = None if declared else parse_element(argument.c_type or "")
+        if word and word.bits + 7 < 8 * word.storage_bytes:
+            self.plan.hints.append(
+                f"In memory each {word.name} of `{argument.name}` takes {word.storage_bytes} "
+                "bytes. Pass one row for each, and it is padded."
+            )
         rows = self._encode(argument, element, data, element.storage_bytes)
         ports = [p for p in self._export.having("m_axi") if argument.memory_port in (None, p.name)]
         widths = [bits for port in ports for bits in port.address_widths]
@@ -241,7 +314,9 @@ class _Planner:
         """Return the type of a value that crosses `way`, and the bytes that it takes there."""
         kind = self._ports.carrying(way)
         word_bytes, packs = kind.slot_bytes(way), kind.packs(way) and not is_in_words
-        element = _declared_type(argument, data, packs)
+        element = element_for(argument, data, argument.name in self._raw, packs)
+        if isinstance(element, Packed):
+            return element, word_bytes
         dtype = data.dtype if isinstance(data, np.ndarray) else np.dtype(np.uint64)
         if element is None and dtype.kind not in "biuO":
             element = element_of(dtype)
@@ -276,14 +351,3 @@ def _blank(like: Data) -> Data:
 def _is_pointer(export: Export, argument: Argument, data: Data) -> bool:
     known = export.is_pointer(argument)
     return data.ndim > 0 if known is None else known
-
-
-def _declared_type(argument: Argument, data: Data | None, packs: bool = True) -> Element | None:
-    """Return the C type, or None if the array's own type is to be used."""
-    element = parse_element(argument.c_type) if argument.c_type else None
-    if isinstance(data, fixed.Array):
-        return element or parse_element(str(data.format))
-    if element and element.is_container and packs and data is not None and data.ndim:
-        narrower = data.dtype != object and 8 * data.dtype.itemsize < element.bits
-        return None if narrower or data.dtype.kind in "fcV" else element
-    return element

@@ -48,6 +48,10 @@ class Trace:
             name: self.ports.giving(output).stream(output, record.captured[name])
             for name, output in planned.items()
         }
+        aliases = {alias: name for name in outputs for alias in planned[name].argument.aliases}
+        for whole, like in record.plan.wholes.items():
+            if (value := whole.joined(outputs, like)) is not None:
+                outputs[whole.name], aliases[f"{whole.name}_"] = value, whole.name
         cycles = stamps.ended - stamps.began
         latency = interval = None
         if stamps.started is not None and not self.ports.export.runs_freely:
@@ -59,7 +63,7 @@ class Trace:
             cycles,
             fitted(record.ports, cycles),
             record.sim_seconds,
-            {alias: name for name in outputs for alias in planned[name].argument.aliases},
+            aliases,
             latency,
             interval,
             {name: stream for name, stream in streams.items() if stream is not None},

@@ -15,6 +15,7 @@ from bittrue.testbenches.client.process import KilledError
 from bittrue.testbenches.client.simulator import Simulator
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.ports.axi_memory import AxiMemory
+from bittrue.testbenches.readers.gather import Paths
 from bittrue.testbenches.readers.reader import read_export
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.testbenches.sim.messages import CallRequest
@@ -95,7 +96,7 @@ class Device:
 
 
 def simulate(
-    export: str | os.PathLike[str],
+    export: Paths,
     *,
     timing: Timing | str = "random",
     seed: int = 0,
@@ -115,7 +116,7 @@ def simulate(
     if waves_path:
         check_writable(waves_path)
     design = read_export(export, stated)
-    for note in AxiMemory(design, stated).notes():
+    for note in (*AxiMemory(design, stated).notes(), *design.notes):
         _log.warning("%s", note)
     built = Simulator(design, stated, backend, traces=waves is not None)
     return Device(built, timing, seed, waves_path)

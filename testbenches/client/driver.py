@@ -1,12 +1,12 @@
 """The drivers, for use inside a user's own cocotb test."""
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bittrue.errors import DeviceError
 from bittrue.testbenches.calls.results import Result
 from bittrue.testbenches.design.options import Options
+from bittrue.testbenches.readers.gather import Paths
 from bittrue.testbenches.readers.reader import read_export
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.testbenches.sim.connection import Connection
@@ -18,7 +18,7 @@ from bittrue.vectors.timing import Timing, as_timing
 
 def connect(
     dut: Any,
-    export: str | os.PathLike[str],
+    export: Paths,
     *,
     timing: Timing | str = "random",
     seed: int = 0,
@@ -49,7 +49,7 @@ class Driver:
     def __init__(
         self,
         dut: Any,
-        export: str | os.PathLike[str],
+        export: Paths,
         *,
         timing: Timing | str = "random",
         seed: int = 0,

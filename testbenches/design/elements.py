@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +16,7 @@ Bytes = NDArray[np.uint8]
 #: An argument or an output, scalars included, once it has been made an array.
 Data = NDArray[Any] | fixed.Array
 
-_MAX_TYPE_LENGTH = 256
+MAX_TYPE_LENGTH = 256
 _INTEGER_BITS = {"char": 8, "short": 16, "int": 32, "": 32, "long": 64, "long long": 64}
 _FLOATS = {"half": "<f2", "float": "<f4", "double": "<f8"}
 _FLOATS |= {f"float{8 * size}": f"<f{size}" for size in (2, 4, 8)}
@@ -49,6 +50,27 @@ class Element:
         low = -half if self.signed or self.either_sign else 0
         return low, half - 1 if self.signed and not self.either_sign else 2 * half - 1
 
+    @property
+    def is_real(self) -> bool:
+        return self.format is not None or self.layout is not None
+
+    @property
+    def lanes(self) -> int:
+        """How many of an array's values one word holds."""
+        return 1
+
+    def word_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Return the shape of the words that hold an array of this shape."""
+        return shape
+
+    def part(self, name: str | None, dtype: np.dtype[Any]) -> "Element":
+        """Return the type of a field whose values have this `dtype`, or with None of a lane."""
+        return self if name is None else element_of(dtype)
+
+    def numbers(self) -> list[tuple[int, "Element"]]:
+        """Return each number in it, with its offset in bits. The rest is padding."""
+        return [(0, self)] if self.layout is None else list(_numbers(self.layout))
+
     def encode(self, values: Data, size_bytes: int) -> Bytes:
         """Return one little-endian row of `size_bytes` for each value."""
         if self.layout is not None:
@@ -68,7 +90,9 @@ class Element:
         dtype = like.dtype if isinstance(like, np.ndarray) else None
         if self.layout is not None:
             values = np.ascontiguousarray(rows[:, : self.layout.itemsize]).view(self.layout)[:, 0]
-            return values.astype(values.dtype if dtype is None else np.result_type(values, dtype))
+            if dtype is None or dtype.names:
+                return values.astype(values.dtype if dtype is None else dtype)
+            return values.astype(np.result_type(values, dtype))
         raw = self._raw(rows)
         if self.format:
             exact = self.bits <= 53 and not isinstance(like, fixed.Array)
@@ -119,14 +143,26 @@ class Element:
         return values
 
 
+def _numbers(layout: np.dtype[Any], start: int = 0) -> Iterator[tuple[int, Element]]:
+    if layout.fields:
+        for part, offset, *_ in layout.fields.values():
+            yield from _numbers(part, start + offset)
+    elif layout.subdtype or layout.kind == "c":
+        part = layout.base if layout.subdtype else np.finfo(layout).dtype
+        for offset in range(0, layout.itemsize, part.itemsize):
+            yield from _numbers(part, start + offset)
+    else:
+        yield 8 * start, element_of(layout)
+
+
 @functools.cache
 def parse_element(c_type: str) -> Element | None:
     """Return the type of the values behind a C type, or None for a struct or an unknown name."""
     text = re.sub(r"\b(const\b|volatile\b|std::|hls::)|[*&]|\[\d*\]", "", c_type)
     text = " ".join(text.split())
-    if len(text) > _MAX_TYPE_LENGTH:
+    if len(text) > MAX_TYPE_LENGTH:
         return None
-    if wrapper := re.fullmatch(r"(stream|axis)\s*<\s*(.*?)(\s*,\s*[\w']+)*\s*>", text):
+    if wrapper := re.fullmatch(r"(stream|axis)\s*<\s*(.*?)(\s*,\s*[\w'\\]+)*\s*>", text):
         inner = parse_element(wrapper[2])
         is_word = inner and wrapper[1] == "axis" and wrapper[2].startswith(("ap_int", "ap_uint"))
         return replace(inner, is_container=True) if inner and is_word else inner
@@ -151,16 +187,6 @@ def parse_element(c_type: str) -> Element | None:
     if words and size in _INTEGER_BITS and not {"signed", "unsigned"} <= set(words):
         return Element(text, _INTEGER_BITS[size], "unsigned" not in words)
     return None
-
-
-def stated_element(argument: str, c_type: str) -> Element:
-    element = parse_element(c_type) if isinstance(c_type, str) else None
-    if element is None:
-        raise InputError(
-            f"types: {c_type!r} for `{argument}` is not a C type that bittrue knows. Examples: "
-            "'int', 'uint8_t', 'float', 'ap_uint<12>', 'ap_fixed<16,6,AP_RND,AP_SAT>'"
-        )
-    return element
 
 
 def element_of(dtype: np.dtype[Any], name: str = "") -> Element:

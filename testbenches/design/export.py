@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from bittrue.errors import InputError
+from bittrue.testbenches.design.c_types import CType, Packing
+from bittrue.testbenches.design.wholes import Whole
 
 STREAMS = ("axis", "ap_fifo", "ap_hs", "ap_vld")
 RETURN = "return"
@@ -82,12 +84,14 @@ class Binding:
     where: str
     bits: int
     offset: int = 0
-    #: Elements in a `window`.
+    #: Words in a `window`, or in a `ram` if a report tells.
     depth: int = 0
     #: The register whose bit 0 marks the value as valid.
     valid: int | None = None
     #: A `window` that answers the host's writes, and drops them.
     is_read_only: bool = False
+    #: The cycles from a RAM's address to its data.
+    latency_cycles: int = 1
 
     @property
     def word_offsets(self) -> range:
@@ -107,12 +111,40 @@ class Argument:
     memory_port: str | None = None
     #: The device may read it at any time up to ap_done, as it does an ap_stable input.
     is_stable: bool = False
+    #: The C parameter that it carries, or a part of.
+    c_name: str | None = None
+    #: What one word holds, where that is more than `c_type` says to `parse_element`. A call may
+    #: still give such an argument as raw words; calls/c_values.py tells the two apart.
+    declared: CType | None = None
+    packing: Packing = "natural"
+    #: The extents of the C array, or the `depth` of a pointer, where known.
+    shape: tuple[int, ...] | None = None
+    #: `in`, `out` or `inout`, where a report tells.
+    direction: str | None = None
+    #: Other names that it answers to.
+    other_names: tuple[str, ...] = ()
 
     @cached_property
     def aliases(self) -> set[str]:
         """The tool renames `in` to `in_r` or `in_V`. Python cannot spell `in`, so `in_` works."""
         names = {self.name, self.rtl_name, re.sub(r"(_V_data_V|_V_V|_V|_r)$", "", self.rtl_name)}
+        names.update(self.other_names)
         return names | {f"{name}_" for name in names if keyword.iskeyword(name)}
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """A vendor's floating-point core, for which bittrue has written the Verilog."""
+
+    module: str
+    operation: str
+    latency_cycles: int
+    #: The vendor does not specify the last bits of its results.
+    is_approximate: bool
+
+    @property
+    def source(self) -> str:
+        return f"bittrue_stand_in_{self.module}.sv"
 
 
 @dataclass(frozen=True)
@@ -171,6 +203,9 @@ class Export:
     architecture: str | None = None
     #: Set if arrays can be passed for its pins, one sample at a time.
     sampling: Sampling | None = None
+    #: The C arguments that are spread over several of `arguments`, or over the lanes of one.
+    wholes: tuple[Whole, ...] = ()
+    stand_ins: tuple[StandIn, ...] = ()
 
     @property
     def rtl_hash(self) -> str:
@@ -222,10 +257,55 @@ class Export:
 
     def by_name(self, values: Mapping[str, _T]) -> dict[str, _T]:
         """Return `values` under the arguments' own names instead of their aliases."""
-        named = {self.argument(name).name: value for name, value in values.items()}
+        named = {self.own_name(name): value for name, value in values.items()}
         if len(named) < len(values):
             raise InputError(f"one argument is given under two names among {', '.join(values)}")
         return named
+
+    def own_name(self, name: str) -> str:
+        """Return the name of the argument, or of the whole, that answers to `name`."""
+        if name in self._by_own_name:
+            return name
+        whole = self.whole(name)
+        return whole.name if whole else self.argument(name).name
+
+    def answers_to(self, own_name: str, name: str) -> bool:
+        whole = self.whole(own_name)
+        return self.whole(name) is whole if whole else name in self.argument(own_name).aliases
+
+    def whole(self, name: str) -> Whole | None:
+        return self._wholes.get(name)
+
+    @cached_property
+    def _wholes(self) -> dict[str, Whole]:
+        named = {whole.name: whole for whole in self.wholes}
+        return named | {f"{name}_": named[name] for name in named if keyword.iskeyword(name)}
+
+    def carriers(self, name: str) -> list[Argument]:
+        """Return the argument with this name, or the parts of a whole."""
+        whole = self.whole(name)
+        names = [part.argument for part in whole.parts] if whole else [name]
+        return [self.argument(each) for each in names]
+
+    def by_carrier(self, values: Mapping[str, _T]) -> dict[str, _T]:
+        """As `by_name`, for an option: what is stated of a whole holds for each of its parts."""
+        named = sorted(self.by_name(values).items(), key=lambda item: not self.whole(item[0]))
+        return {part.name: value for name, value in named for part in self.carriers(name)}
+
+    @cached_property
+    def has_declared_types(self) -> bool:
+        return any(argument.declared for argument in self.arguments)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What every report must say of the design."""
+        rough = dict.fromkeys(core.operation for core in self.stand_ins if core.is_approximate)
+        if not rough:
+            return ()
+        return (
+            f"the stand-ins for {', '.join(rough)} are approximate: the vendor does not specify "
+            "their last bits, so a board may differ there",
+        )
 
     def is_pointer(self, argument: Argument) -> bool | None:
         """None if the export does not tell, and the argument could hold an address."""
@@ -246,8 +326,9 @@ class Export:
         found = [argument for argument in self.arguments if name in argument.aliases]
         if len(found) == 1:
             return found[0]
-        names = [argument.name for argument in self.arguments]
-        close = difflib.get_close_matches(str(name), names, n=1)
+        parts = {part.argument: whole.name for whole in self.wholes for part in whole.parts}
+        names = list(dict.fromkeys(parts.get(a.name, a.name) for a in self.arguments))
+        close = difflib.get_close_matches(str(name), [*names, *parts], n=1)
         hint = f" Did you mean `{close[0]}`?" if close else ""
         if not close and self.having("m_axi") and not self.knows_pointers:
             hint = " A pointer without an address register is stated with ports=."

@@ -8,6 +8,7 @@ from typing import Any
 from bittrue.errors import InputError
 
 FRAMINGS = ("packet", "rows", "video", "none")
+MAX_RAM_LATENCY = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +16,8 @@ class Options:
     """The keyword options of `simulate`, `Bench` and `Driver`. See docs/exports.md."""
 
     top: str | None = None
-    clock: str | None = None
+    #: Several are driven as one.
+    clock: str | Sequence[str] | None = None
     #: A leading `!` marks a reset that is active low. Names that end in `n` need none.
     reset: str | None = None
     #: C types by argument, such as `{"gain": "ap_fixed<16,6>"}`.
@@ -58,6 +60,13 @@ class Options:
     stable: Sequence[str] = ()
     #: For a device that takes one sample a clock: the cycles from a sample to its result.
     sample_latency: int | None = None
+    #: The cycles from an address to its data, by argument, for an export that does not tell.
+    ram_latency: Mapping[str, int] = field(default_factory=dict)
+    #: Values for the top's parameters, and macros. A macro that is False is left undefined.
+    parameters: Mapping[str, int | float | str] = field(default_factory=dict)
+    defines: Mapping[str, int | float | str | None] = field(default_factory=dict)
+    #: How many ulps a floating-point output may be from the model's, by argument.
+    tolerance: Mapping[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         counts = {
@@ -74,7 +83,9 @@ class Options:
                 continue
             if not isinstance(value, int) or not least <= value < 2**62:
                 raise InputError(f"{name} must be an integer of at least {least}, not {value!r}")
-        for name in ("top", "clock", "reset"):
+        if not all(isinstance(name, str) for name in self.clocks):
+            raise InputError(f"clock must be a name or a list of names, not {self.clock!r}")
+        for name in ("top", "reset"):
             if not isinstance(getattr(self, name), str | None):
                 raise InputError(f"{name} must be a name, not {getattr(self, name)!r}")
         for name in ("stable", "undriven_keep"):
@@ -94,7 +105,8 @@ class Options:
         if self.initial_state not in ("random", "zero"):
             raise InputError(f"initial_state is 'random' or 'zero', not {self.initial_state!r}")
         kinds = {"types": str, "registers": object, "ports": str, "framing": str, "addresses": int}
-        kinds["same_buffer"] = str
+        kinds |= {"same_buffer": str, "ram_latency": int, "tolerance": int}
+        kinds |= {"parameters": object, "defines": object}
         for name, kind in kinds.items():
             table = getattr(self, name)
             if not isinstance(table, Mapping) or not all(isinstance(key, str) for key in table):
@@ -104,11 +116,22 @@ class Options:
                     raise InputError(
                         f"{name}: `{key}` needs a Python {kind.__name__}, not {value!r}"
                     )
+        for name, least, most in (("ram_latency", 1, MAX_RAM_LATENCY), ("tolerance", 0, 2**62)):
+            for key, value in getattr(self, name).items():
+                if isinstance(value, bool) or not least <= value <= most:
+                    limit = f"from {least} to {most}" if least else "of at least 0"
+                    raise InputError(f"{name}: `{key}` needs an integer {limit}, not {value!r}")
         for name, framing in self.framing.items():
             if framing not in FRAMINGS:
                 raise InputError(
                     f"unknown framing {framing!r} for `{name}`; choose from {', '.join(FRAMINGS)}"
                 )
+
+    @property
+    def clocks(self) -> Sequence[str]:
+        if self.clock is None:
+            return ()
+        return self.clock if isinstance(self.clock, list | tuple) else [self.clock]  # type: ignore[list-item]
 
     @classmethod
     def of(cls, stated: Mapping[str, Any]) -> "Options":

@@ -1,5 +1,6 @@
-"""ap_memory: an array in a RAM outside the device."""
+"""ap_memory and bram: an array in a RAM outside the device."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
@@ -7,19 +8,22 @@ from typing import ClassVar
 import numpy as np
 
 from bittrue.errors import InputError
-from bittrue.testbenches.design.export import Binding, Interface
+from bittrue.testbenches.design.export import Argument, Binding, Interface
 from bittrue.testbenches.ports.free_pins import FreePins
 from bittrue.testbenches.ports.kind import Bus, Captured, Extent, NativePort, PortKind
 from bittrue.testbenches.ports.transfers import Input, Needs, Output, Plan, Stamps
 from bittrue.vectors.manifest import Kind
 
 _READ_DATA, _WRITE_DATA = {"q0", "q1"}, {"d0", "d1"}
+_BRAM_ROLES = {
+    "Addr": "address", "EN": "ce", "WEN": "we", "Din": "d", "Dout": "q", "Clk": "clk", "Rst": "rst",
+}  # fmt: skip
 
 
 class Ram(PortKind):
     """Its inputs are the words of each RAM, in rows."""
 
-    protocols = ("ap_memory",)
+    protocols = ("ap_memory", "bram")
     bindings: ClassVar[Mapping[str, Kind]] = {"ram": "ram"}
     order = 40
 
@@ -29,20 +33,49 @@ class Ram(PortKind):
             if {"address0", "ce0"} <= found.keys() and found.keys() & (_READ_DATA | _WRITE_DATA):
                 binding = Binding("ram", name, pins.claim(name, "ap_memory", found).data.bits)
                 pins.ways_in[name] = pins.ways_out[name] = binding
-        if bram := pins.groups("Addr_A"):
-            raise InputError(f"`{next(iter(bram))}` is a bram interface; export it as ap_memory")
+        for name, found in pins.groups(f"(?:{'|'.join(_BRAM_ROLES)})_[AB]").items():
+            # A block RAM's pins get the roles of ap_memory's.
+            roles = {f"{_BRAM_ROLES[r[:-2]]}{'AB'.index(r[-1])}": pin for r, pin in found.items()}
+            if {"address0", "ce0"} <= roles.keys() and roles.keys() & (_READ_DATA | _WRITE_DATA):
+                binding = Binding("ram", name, pins.claim(name, "bram", roles).data.bits)
+                pins.ways_in[name] = pins.ways_out[name] = binding
+
+    def route(self, way: Binding) -> str:
+        latency = f", latency {way.latency_cycles}" if way.latency_cycles > 1 else ""
+        return super().route(way) + latency
 
     def is_read(self, way: Binding) -> bool:
-        return bool(self.export.interfaces[way.where].pins.keys() & _READ_DATA)
+        return self._has(way, _READ_DATA, "out")
 
     def is_written(self, way: Binding) -> bool:
-        return bool(self.export.interfaces[way.where].pins.keys() & _WRITE_DATA)
+        return self._has(way, _WRITE_DATA, "in")
+
+    def _has(self, way: Binding, roles: set[str], unless: str) -> bool:
+        """A block RAM has all its pins, whichever way the data goes."""
+        port = self.export.interfaces[way.where]
+        if port.protocol == "bram" and self._arguments[way.where].direction == unless:
+            return False
+        return bool(port.pins.keys() & roles)
+
+    @functools.cached_property
+    def _arguments(self) -> dict[str, Argument]:
+        return {
+            a.way_in.where: a for a in self.export.arguments if a.way_in and a.way_in.kind == "ram"
+        }
 
     def extent(self, way: Binding) -> Extent:
-        return Extent(1 << self.export.interfaces[way.where].pins["address0"].bits)
+        return Extent(way.depth, is_exact=True) if way.depth else Extent(self._reach(way))
+
+    def _reach(self, way: Binding) -> int:
+        port = self.export.interfaces[way.where]
+        return 1 << port.pins["address0"].bits >> self._address_shift(port)
+
+    def _address_shift(self, port: Interface) -> int:
+        """A block RAM's address counts bytes."""
+        return (port.data.bytes - 1).bit_length() if port.protocol == "bram" else 0
 
     def add_input(self, plan: Plan, given: Input) -> None:
-        if len(given.rows) > (reach := self.extent(given.way).length):
+        if len(given.rows) > (reach := self._reach(given.way)):
             raise InputError(f"it has {len(given.rows)} values, but the device addresses {reach}")
         self.inputs(plan)[given.way.where] = given.rows.copy()
 
@@ -63,7 +96,10 @@ class Ram(PortKind):
     def load(self, bus: Bus, plans: Sequence[Plan]) -> None:
         for call, plan in enumerate(plans):
             for name, words in self.inputs(plan).items():
-                bus.load(name, call, words, len(words))
+                way = self._arguments[name].way_in
+                assert way is not None
+                shift = self._address_shift(self.export.interfaces[name])
+                bus.load(name, call, words, len(words), way.latency_cycles, shift)
 
     def collect(self, bus: Bus, plans: Sequence[Plan], stamps: Sequence[Stamps]) -> list[Captured]:
         return [

@@ -1,8 +1,9 @@
-"""Pins without a handshake: ap_none, ap_stable and ap_return.
+"""Pins without a valid signal: ap_none, ap_stable, ap_ack and ap_return.
 
 A free-running device that has only these takes one sample a clock, so it can be given arrays.
 """
 
+import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -50,7 +51,15 @@ class Scalars(PortKind):
                 pins.ways_out[name] = Binding("pin", name, pin.bits)
 
     def route(self, way: Binding) -> str:
-        return f"pin {way.where}, {way.bits} bits"
+        return f"pin {way.where}{' with ap_ack' * (way.where in self._acks)}, {way.bits} bits"
+
+    @functools.cached_property
+    def _acks(self) -> dict[str, Pin]:
+        """By the pin that each acknowledges. Those of a free-running device tell nothing."""
+        pins = () if self.export.runs_freely else self.export.pins
+        return {
+            pin.name.removesuffix("_ap_ack"): pin for pin in pins if pin.name.endswith("_ap_ack")
+        }
 
     def add_input(self, plan: Plan, given: Input) -> None:
         if given.shape and self.export.sampling:
@@ -63,7 +72,7 @@ class Scalars(PortKind):
             plan.samples = len(given.rows)
         elif self.export.has_only_pins:
             refuse_array(given, ". If the device takes one sample a clock, state sample_latency=")
-        else:
+        elif given.way.where not in self._acks or not len(given.rows):
             refuse_array(given)
         rows = np.array(given.rows)
         rows[:, -1] &= 0xFF >> -given.way.bits % 8
@@ -74,6 +83,8 @@ class Scalars(PortKind):
             return Needs.NOTHING
         needs = Needs.NOTHING
         for pin, given in self.inputs(later).items():
+            if pin in self._acks:
+                needs |= Needs.READY | Needs.DONE  # Its acknowledge may come after ap_ready.
             if given.rows.tobytes() != self.inputs(earlier)[pin].rows.tobytes():
                 needs |= Needs.READY | Needs.DONE if self.is_stable(given.argument) else Needs.READY
         for name, _, _ in self.outputs(earlier):
@@ -99,7 +110,14 @@ class Scalars(PortKind):
             for way, model in ((argument.way_in, "input_pin"), (argument.way_out, "output_pin")):
                 if way and way.kind == "pin":
                     pin = Pin(way.where, way.bits, way is argument.way_in)
+                    ack = self._acks.get(way.where)
+                    if ack and pin.is_input:
+                        pins = {"pin": pin, "ack": ack}
+                        yield NativePort("acknowledged_pin", _port_name(way.where), pins)
+                        continue
                     yield NativePort(model, _port_name(way.where), {"pin": pin})
+                    if ack:
+                        yield NativePort("acknowledge", _port_name(ack.name), {"ack": ack})
 
     def load(self, bus: Bus, plans: Sequence[Plan]) -> None:
         for call, plan in enumerate(plans):

@@ -56,8 +56,8 @@ def without_unkept(expected: Stream, element: Element, size_bytes: int) -> Data:
     """Return a model's data with zeros where its own `keep` is low, as `to_stream` has them."""
     if expected.keep is None or not len(expected):
         return as_data(expected.data)
-    values = expected.data.reshape(-1)
-    keep = _lanes(expected.keep, values.size * size_bytes // len(expected)).reshape(-1, size_bytes)
+    values = expected.data.reshape((-1, element.lanes) if element.lanes > 1 else -1)
+    keep = _lanes(expected.keep, len(values) * size_bytes // len(expected)).reshape(-1, size_bytes)
     partial = ~keep.all(axis=1)
     if not partial.any():
         return as_data(values)

@@ -73,7 +73,7 @@ class Streams(PortKind):
 
     def __init__(self, export: Export, options: Options) -> None:
         super().__init__(export, options)
-        self._framing = export.by_name(options.framing)
+        self._framing = export.by_carrier(options.framing)
         # Results of flush beats that are still inside the device, by output stream.
         self._stale_beats: dict[str, int] = {}
         self._stable_streams = {
@@ -138,7 +138,7 @@ class Streams(PortKind):
     def add_output(self, plan: Plan, output: Output) -> None:
         assert output.way
         name, stream = output.argument.name, self.export.interfaces[output.way.where]
-        shape = None if output.like is None else output.like.shape
+        shape = output.word_shape
         if plan.samples and not shape:
             shape = (plan.samples,)
         if stream.protocol == "ap_vld" and not shape:
@@ -173,7 +173,7 @@ class Streams(PortKind):
             pin = stream.pins.get(f"T{channel.upper()}")
             if pin and channel not in checked and not is_given:
                 yield pin.name
-        if any(self.export.argument(n) == output.argument for n in self.options.undriven_keep):
+        if any(output.argument in self.export.carriers(n) for n in self.options.undriven_keep):
             yield f"{stream.name}_TKEEP"
 
     def needs(self, earlier: Plan, later: Plan) -> Needs:

@@ -2,6 +2,7 @@
 
 import enum
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
@@ -11,7 +12,9 @@ import numpy as np
 
 from bittrue.testbenches.design.elements import Bytes, Data, Element
 from bittrue.testbenches.design.export import Argument, Binding
+from bittrue.testbenches.design.wholes import Whole
 from bittrue.testbenches.ports.framing import Frame
+from bittrue.vectors.case import Call
 from bittrue.vectors.stream import Stream
 
 MAX_ARGUMENT_BYTES = 1 << 30
@@ -50,7 +53,7 @@ class Input:
     way: Binding
     #: One row of little-endian bytes for each value.
     rows: Bytes
-    #: The shape in which the values were passed.
+    #: The shape in which the words were passed.
     shape: tuple[int, ...] = ()
     #: Its side channels, if it was passed with them.
     stream: Stream | None = None
@@ -89,6 +92,17 @@ class Output:
     stream: Stream | None = None
     #: Whether the model gave a value for it. None if there is no model.
     is_expected: bool | None = None
+    #: The C argument that it is a part of, if the call is in those terms.
+    whole: Whole | None = None
+    #: Of that whole as the call gave it, unless it is a struct.
+    whole_shape: tuple[int, ...] | None = None
+    tolerance_ulps: int = 0
+    #: What may explain a wrong value of it.
+    hints: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.whole.name if self.whole else self.argument.name
 
     def spans_under(self, names: Container[str]) -> list[tuple[int, int]]:
         """Return its bytes that lie under the pointers with these names, in whole values."""
@@ -97,20 +111,29 @@ class Output:
         clipped = ((max(start, 0), min(end, total)) for start, end in spans)
         return [(start - start % size, end + -end % size) for start, end in clipped if start < end]
 
+    @property
+    def word_shape(self) -> tuple[int, ...] | None:
+        return None if self.like is None else self.element.word_shape(self.like.shape)
+
     def decode(self, payload: Bytes) -> Any:
         missing = -payload.size % self.size_bytes
         whole = np.pad(payload.ravel(), (0, missing)) if missing else payload
         values = self.element.decode(whole.reshape(-1, self.size_bytes), self.like)
         if self.like is not None and values.size == self.like.size:
             return values.reshape(self.like.shape)[()]
-        return values
+        shape = self.argument.shape
+        is_whole = shape and self.element.lanes > 1 and values.size == math.prod(shape)
+        return values.reshape(shape) if is_whole and len(values) > 1 else values
 
     def decode_scalar(self, payload: Bytes) -> Any:
         """A scalar that the device never wrote keeps its value, or else is an empty array."""
         if not payload.size and self.before is not None:
             payload = self.before
         value = self.decode(payload)
-        return value[0] if self.like is None and value.size == 1 else value
+        if self.like is not None or value.size != self.element.lanes:
+            return value
+        shape = self.argument.shape
+        return value.reshape(shape) if shape and math.prod(shape) == value.size else value[0]
 
 
 @dataclass
@@ -132,6 +155,12 @@ class Plan:
     #: What a host may do in any order is done in a random one.
     is_shuffled: bool = False
     noise_seed: bytes = b""
+    #: The call, with each whole split into its parts.
+    call: Call = field(default_factory=lambda: Call({}))
+    #: The wholes to put together from the outputs, with the value that gives each one's shape.
+    wholes: Mapping[Whole, Data | None] = field(default_factory=dict)
+    #: What about the arguments may explain a hang, a stray access or a wrong value.
+    hints: list[str] = field(default_factory=list)
 
     def noise(self, name: str, size_bytes: int) -> Bytes:
         """Return the same random bytes whenever this call of this case is planned."""

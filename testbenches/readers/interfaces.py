@@ -12,26 +12,35 @@ from bittrue.testbenches.ports.registry import port_kinds
 class GroupedPins(FreePins):
     """Takes the clocks and resets, and then lets each port kind claim its pins."""
 
-    def __init__(self, pins: Sequence[Pin], clock: str | None, reset: str | None) -> None:
+    def __init__(self, pins: Sequence[Pin], clocks: Sequence[str], reset: str | None) -> None:
         super().__init__(pins)
-        self.clocks = self._claim_inputs(clock, r"ap_clk(_\w+)?|a?clk(_i)?|clock|\w+_aclk")
+        # `s_axilite clock=NAME` adds the pins NAME and ap_rst_n_NAME.
+        named = [name for name in self._inputs() if f"ap_rst_n_{name}" in self._inputs()]
+        self.clocks = self._claim_inputs(clocks, r"ap_clk(_\w+)?|a?clk(_i)?|clock|\w+_aclk")
+        self.clocks += self._claim_inputs([name for name in named if name in self.free], "")
         resets = self._claim_inputs(
-            reset and reset.removeprefix("!"),
+            [reset.removeprefix("!")] if reset else [],
             r"ap_rst(_\w+)?|a?(rst|reset)_?n?(_?i)?|\w+_aresetn",
+        )
+        resets += self._claim_inputs(
+            [n for name in named if (n := f"ap_rst_n_{name}") in self.free], ""
         )
         self.resets = {
             name: f"!{name}" != reset and not re.search(r"(rst|reset)_?n|_n$", name, re.I)
             for name in resets
         }
-        self.tied_high += self._claim_inputs(None, "ap_ce")
+        self.tied_high += self._claim_inputs([], "ap_ce")
         for kind in port_kinds():
             kind.claim(self)
 
-    def _claim_inputs(self, stated: str | None, pattern: str) -> tuple[str, ...]:
-        inputs = [name for name, pin in self.free.items() if pin.is_input and pin.bits == 1]
-        if stated and stated not in inputs:
-            raise InputError(f"the top has no one-bit input `{stated}`")
-        names = [stated] if stated else [n for n in inputs if re.fullmatch(pattern, n, re.I)]
+    def _inputs(self) -> list[str]:
+        return [name for name, pin in self.free.items() if pin.is_input and pin.bits == 1]
+
+    def _claim_inputs(self, stated: Sequence[str], pattern: str) -> tuple[str, ...]:
+        inputs = self._inputs()
+        if unknown := [name for name in stated if name not in inputs]:
+            raise InputError(f"the top has no one-bit input `{unknown[0]}`")
+        names = list(dict.fromkeys(stated)) or [n for n in inputs if re.fullmatch(pattern, n, re.I)]
         if not stated and any(name.startswith("ap_") for name in names):
             # Beside the tool's own names, a plain `reset` or `clk` is the user's argument.
             names = [name for name in names if name.lower().startswith(("ap_", "s_axi", "m_axi"))]

@@ -2,15 +2,15 @@
 
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath, PurePosixPath
 
 from bittrue._cache import digest
-from bittrue._reading import to_text
+from bittrue._reading import read_bytes, to_text
 from bittrue.errors import InputError
 from bittrue.testbenches.readers.references import REFERENCE, with_folders
-from bittrue.testbenches.readers.tree import Tree, open_tree
+from bittrue.testbenches.readers.tree import MAX_READ_BYTES, Tree, open_tree, tree_of_files
 
 SOURCE_SUFFIXES = (".v", ".sv")
 _HEADER_SUFFIXES = (".vh", ".svh", ".h", ".inc")
@@ -30,9 +30,22 @@ class Files:
     #: For a file that a source names by a path, its name in those two.
     elsewhere: Mapping[str, str]
     #: `*_data.json`, `csynth.xml`, `kernel.xml` and `*_hw.h`, where they describe this RTL.
-    reports: Mapping[str, str]
-    #: Vivado HLS writes no `csynth.xml` for the whole design, but `<top>_csynth.xml`.
-    top_reports: Mapping[str, str]
+    reports: Mapping[str, str] = field(default_factory=dict)
+    #: `<top>_csynth.xml`, `<top>.tbgen.tcl` and `directives.tcl`.
+    top_reports: Mapping[str, str] = field(default_factory=dict)
+    #: The scripts, reports and wrappers that may describe a vendor's core, the best last.
+    cores: Mapping[str, str] = field(default_factory=dict)
+    #: The solution's folder, if there is one on disk.
+    home: Path | None = None
+    is_packaged: bool = False
+    #: What a file list sets.
+    defines: Mapping[str, str] = field(default_factory=dict)
+    parameters: Mapping[str, int | float | str] = field(default_factory=dict)
+
+    @property
+    def tops(self) -> list[str]:
+        """The files that the tool has marked as holding its top."""
+        return [name for name, text in self.verilog.items() if _TOP_MARK in text]
 
 
 def locate(path: Path) -> Files:
@@ -52,16 +65,68 @@ def locate(path: Path) -> Files:
         verilog = texts(beside, *SOURCE_SUFFIXES, *_HEADER_SUFFIXES)
         roms = texts(beside, *_ROM_SUFFIXES)
         elsewhere = _add_named(tree, folder, verilog, roms)
-        tops = (PurePath(name).stem for name, text in verilog.items() if _TOP_MARK in text)
-        wanted = {_folded(base / "syn" / "report" / f"{top}_csynth.xml") for top in tops}
+        is_solution = layout == "syn/verilog"
+        own = texts(reports, ".json", ".xml", ".h")
+        cores = {name: text for name, text in own.items() if name.lower().endswith(".json")}
+        cores |= texts(_core_files(tree, folder), ".tcl", ".xci", ".v", ".vhd")
         return Files(
             origin=str(path / folder),
             verilog=verilog,
             roms=roms,
             elsewhere=elsewhere,
-            reports=texts(reports, ".json", ".xml", ".h"),
-            top_reports=texts([file for file in tree.paths if _folded(file) in wanted], ".xml"),
+            reports=own,
+            top_reports=dict(_top_reports(tree, base, verilog, own)) if is_solution else {},
+            cores=cores,
+            home=path / base if is_solution and path.is_dir() else None,
+            is_packaged=layout.endswith("hdl/verilog"),
         )
+
+
+def listed_files(sources: Sequence[Path], includes: Sequence[Path]) -> Iterator[Files]:
+    """Yield each of these sources, and then the headers, ROMs and cores in each folder."""
+    for source in sources:
+        if source.suffix.lower() not in (*SOURCE_SUFFIXES, *_HEADER_SUFFIXES):
+            raise InputError(f"{source} is not Verilog, which ends in .v or .sv")
+        verilog = {source.name: to_text(read_bytes(source, MAX_READ_BYTES, "a source"))}
+        roms: dict[str, str] = {}
+        elsewhere: dict[str, str] = {}
+        for folder in (source.parent, *includes):
+            elsewhere = (
+                _add_named(tree_of_files(folder), PurePosixPath(), verilog, roms) | elsewhere
+            )
+        yield Files("", verilog, roms, elsewhere)
+    for folder in dict.fromkeys([*includes, *(source.parent for source in sources)]):
+        tree = tree_of_files(folder)
+        headers, roms, cores = (
+            {f.name: to_text(tree.read(f)) for f in tree.paths if f.suffix.lower() in suffixes}
+            for suffixes in (_HEADER_SUFFIXES, _ROM_SUFFIXES, (".tcl", ".xci"))
+        )
+        yield Files("", headers, roms, {}, cores=cores)
+
+
+def _core_files(tree: Tree, folder: PurePosixPath) -> list[PurePosixPath]:
+    """A packaged IP has each core in `hdl/ip`, or its script in `subcore`."""
+    is_ip = _folded(folder).match("hdl/verilog")
+    homes = [_folded(folder.parent / "ip"), _folded(folder.parent.parent / "subcore")] * is_ip
+    packaged = [file for file in tree.paths if not set(homes).isdisjoint(_folded(file).parents)]
+    beside = (file for file in tree.paths if file.parent == folder)
+    return packaged + [file for file in beside if file.suffix.lower() in (".tcl", ".xci")]
+
+
+def _top_reports(
+    tree: Tree, base: PurePosixPath, verilog: Mapping[str, str], reports: Mapping[str, str]
+) -> Iterator[tuple[str, str]]:
+    """They are named after the C function, which the RTL's top may have a prefix before."""
+    marked = [PurePath(name).stem for name, text in verilog.items() if _TOP_MARK in text]
+    named = (top for text in reports.values() for top in re.findall(r'"Top": *"(\w+)"', text))
+    by_folded = {_folded(file): file for file in tree.paths}
+    for top in dict.fromkeys([*marked, *named]):
+        if file := by_folded.get(_folded(base / f"syn/report/{top}_csynth.xml")):
+            yield file.name, to_text(tree.read(file))
+        if content := tree.read_named(base, f".autopilot/db/{top}.tbgen.tcl"):
+            yield f"{top}.tbgen.tcl", to_text(content)
+    if file := by_folded.get(_folded(base / "directives.tcl")):
+        yield file.name, to_text(tree.read(file))
 
 
 def _add_named(
@@ -132,7 +197,8 @@ def _why_empty(tree: Tree) -> str:
 def _describes(file: PurePosixPath, base: PurePosixPath, layout: str) -> bool:
     name = file.name.lower()
     if layout == "hdl/verilog":
-        return name == "kernel.xml" or (name.endswith("_hw.h") and base in file.parents)
+        is_own = base in file.parents and name.endswith(("_hw.h", "_data.json", "component.xml"))
+        return name == "kernel.xml" or is_own
     if layout.startswith("impl") or base not in file.parents:
         return False
     in_base = file.parent == base and name.endswith(("_data.json", "_hw.h", "csynth.xml"))

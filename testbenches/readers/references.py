@@ -10,6 +10,10 @@ REFERENCE = re.compile(
 )
 
 
+def without_comments(text: str) -> str:
+    return REFERENCE.sub(lambda found: " " if found[0].startswith("/") else found[0], text)
+
+
 def with_folders(text: str) -> list[tuple[str, bool]]:
     """Return each name that leads out of the sources' own folder, and whether it is a ROM's."""
     found = (match for match in REFERENCE.finditer(text) if match["start"])

@@ -64,12 +64,17 @@ def open_tree(path: Path) -> Iterator[Tree]:
         yield _archive(path, archive)
 
 
-def _folder(root: Path) -> Tree:
+def tree_of_files(folder: Path) -> Tree:
+    """Return the files in a folder, without those in the folders below it."""
+    return _folder(folder, max_depth=0)
+
+
+def _folder(root: Path, max_depth: int = MAX_DEPTH) -> Tree:
     paths: list[PurePosixPath] = []
     seen = 0
     for folder, subfolders, names in os.walk(root, followlinks=True):
         relative = PurePosixPath(Path(folder).relative_to(root))
-        deeper = len(relative.parts) < MAX_DEPTH
+        deeper = len(relative.parts) < max_depth
         subfolders[:] = [name for name in subfolders if deeper and not name.startswith(".")]
         paths += [relative / name for name in names if not name.startswith(".")]
         seen += 1 + len(names)
@@ -98,7 +103,8 @@ def _archive(origin: Path, archive: zipfile.ZipFile) -> Tree:
         name = PureWindowsPath(entry.filename)
         if name.anchor or ".." in name.parts:
             raise InputError(f"{origin} holds a path outside the archive: {entry.filename}")
-        if entry.is_dir() or any(part.startswith((".", "__MACOSX")) for part in name.parts):
+        hidden = [part for part in name.parts if part.startswith((".", "__MACOSX"))]
+        if entry.is_dir() or (hidden and not (hidden == [".autopilot"] and name.suffix == ".tcl")):
             continue
         if members.setdefault(PurePosixPath(*name.parts), entry).CRC != entry.CRC:
             raise InputError(f"{origin} holds two versions of {entry.filename}")

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,18 @@ from bittrue.testbenches.readers.expansion import check_expansion
 
 MAX_PIN_BITS = 4096
 MAX_INSTANCES = 200_000
+_SLICE = re.compile(r"(^|_)regslice_(both|forward|reverse)(_w1)?$")
+_MARKED_TOP = re.compile(r'CORE_GENERATION_INFO\s*=\s*"[^"]*HLS_[^"]*"\s*\*\)\s*module\s+(\w+)')
 
 
 class VerilogSyntaxError(InputError):
     pass
+
+
+class MissingModulesError(InputError):
+    def __init__(self, top: str, names: Collection[str]) -> None:
+        super().__init__(f"these modules have no source: {', '.join(sorted(names))}")
+        self.top, self.names = top, names
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class Design:
     nets: frozenset[str]
     #: Files outside the folder that are included by a path that only a macro gives.
     outsiders: tuple[Path, ...]
+    #: For each write address that the top takes, the modules that it is passed down to.
+    receivers: Mapping[str, tuple[str, ...]]
 
 
 def elaborate(folder: Path, sources: Sequence[str], top: str | None, hint: str | None) -> Design:
@@ -50,7 +60,7 @@ def elaborate(folder: Path, sources: Sequence[str], top: str | None, hint: str |
     modules = {definition.name for definition in everything.getDefinitions()}
     if top is not None and top not in modules:
         raise InputError(f"there is no module `{top}`")
-    top = top or (hint if hint and hint in modules else _only_top(everything))
+    top = top or (hint if hint and hint in modules else _only_top(everything, texts.values()))
 
     compilation = _compile(tree, top)
     if not compilation.getRoot().topInstances:
@@ -61,11 +71,7 @@ def elaborate(folder: Path, sources: Sequence[str], top: str | None, hint: str |
         raise InputError(f"{top} holds over {MAX_INSTANCES:,} instances of modules")
     missing = {m.definitionName for m in members if isinstance(m, ast.UninstantiatedDefSymbol)}
     if missing := missing - modules:
-        raise InputError(
-            f"these modules have no source: {', '.join(sorted(missing))}. Vendor cores, such as "
-            "floating-point operators, cannot be simulated without the vendor's tools. Use fixed "
-            "point, or put a Verilog model of each beside the other files."
-        )
+        raise MissingModulesError(top, missing)
     definitions = {m.definition.name: m.definition for m in members if hasattr(m, "definition")}
     _refuse_rivals(tree, manager, definitions.keys())
     used = {*preamble, *(_file_of(each.location, manager) for each in definitions.values())}
@@ -75,7 +81,21 @@ def elaborate(folder: Path, sources: Sequence[str], top: str | None, hint: str |
     signals = (m for m in instance.body if isinstance(m, ast.NetSymbol | ast.VariableSymbol))
     nets = frozenset(signal.name for signal in signals if signal.type.bitWidth == 1)
     needed = tuple(name for name in ordered if name in used)
-    return Design(top, pins, needed, nets, _outsiders(folder, manager))
+    addresses = (pin.name for pin in pins if pin.is_input and pin.name.upper().endswith("AWADDR"))
+    receivers = {name: tuple(_receivers(instance, name)) for name in addresses}
+    return Design(top, pins, needed, nets, _outsiders(folder, manager), receivers)
+
+
+def _receivers(instance: Any, net: str) -> Iterator[str]:
+    for inner in instances(instance.body, nested=False):
+        for connection in getattr(inner, "portConnections", ()):
+            expression = getattr(connection, "expression", None)
+            while isinstance(expression, ast.ConversionExpression):
+                expression = expression.operand
+            symbol = expression and expression.getSymbolReference()
+            if symbol and symbol.name == net and isinstance(inner, ast.InstanceSymbol):
+                yield inner.definition.name
+                yield from _receivers(inner, connection.port.name)
 
 
 def _file_of(location: Any, manager: Any) -> str:
@@ -123,13 +143,18 @@ def _refuse_errors(diagnostics: Any, manager: Any) -> None:
             raise VerilogSyntaxError(f"{name}:{manager.getLineNumber(where)}: {message}")
 
 
-def _only_top(compilation: Any) -> str:
+def _only_top(compilation: Any, sources: Iterable[str]) -> str:
     roots = {
         instance.name: {port.name for port in instance.body.portList}
         for instance in compilation.getRoot().topInstances
     }
-    # Exports carry helper modules that nothing uses. Those lack the block-level ports.
-    tops = [name for name, ports in roots.items() if ports & {"ap_clk", "ap_start"}]
+    # Exports carry helper modules that nothing uses. All but the register slices lack the
+    # block-level ports.
+    if others := {name: ports for name, ports in roots.items() if not _SLICE.search(name)}:
+        roots = others
+    marked = {module for text in sources for module in _MARKED_TOP.findall(text)}
+    tops = [name for name in roots if name in marked]
+    tops = tops or [name for name, ports in roots.items() if ports & {"ap_clk", "ap_start"}]
     tops = tops or [name for name, ports in roots.items() if ports]
     if len(tops) == 1:
         return tops[0]

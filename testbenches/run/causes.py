@@ -1,15 +1,21 @@
 """Finds out what a mismatch depends on, by changing one thing at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from bittrue.testbenches.bench.definition import BenchDefinition
+from bittrue.testbenches.design.export import Export
+from bittrue.testbenches.design.options import Options
+from bittrue.testbenches.ports.registry import Ports
+from bittrue.testbenches.readers.stated import with_latencies
 from bittrue.testbenches.run import report
 from bittrue.testbenches.run.report import Failure
 from bittrue.testbenches.sim.messages import Verdict
 from bittrue.vectors.case import Case
 from bittrue.vectors.timing import IDEAL, RANDOM
+
+_LATENCIES, _RAMS_TRIED_ALONE = (2, 3), 3
 
 
 def state_seed_of(case: Case) -> int | None:
@@ -71,6 +77,22 @@ class Reruns:
         lone = replace(without_overlap(case), timing=RANDOM)
         fails = self.play(lone, range(len(lone.calls)), state_seed_of(case))[1] is not None
         return fails and self.play_with_stable_inputs(lone) is None
+
+
+def other_latencies(export: Export, options: Options) -> Iterator[tuple[dict[str, int], Export]]:
+    """Yield the export with slower RAMs, of those whose latency neither it nor the user tells."""
+    ports, stated = Ports(export, options), export.by_carrier(options.ram_latency)
+    untold = [
+        argument.name
+        for argument in export.arguments
+        if (way := argument.way_in) and way.kind == "ram" and ports.carrying(way).is_read(way)
+        if not way.depth and way.latency_cycles == 1 and argument.name not in stated
+    ]
+    groups = [untold, *([name] for name in untold if 1 < len(untold) <= _RAMS_TRIED_ALONE)]
+    for cycles in _LATENCIES if untold else ():
+        for names in groups:
+            latencies = dict.fromkeys(names, cycles)
+            yield latencies, with_latencies(export, latencies)
 
 
 def _signature(verdicts: Sequence[Verdict], failure: Failure | None) -> Any:

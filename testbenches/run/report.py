@@ -15,6 +15,7 @@ Span = tuple[int, int]
 TIMING, STATE, EARLIER_CALL = "bus timing", "initial state", "an earlier call"
 RESET, OVERLAP = "the reset in mid-call", "overlap"
 EARLY_INPUTS = "inputs that change after ap_ready"
+RAM_LATENCY = "the read latency of a RAM"
 
 _ADVICE = {
     EARLIER_CALL: "If the device is meant to keep state, make the model a class.",

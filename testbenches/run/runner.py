@@ -19,7 +19,13 @@ from bittrue.testbenches.client.simulator import Simulator
 from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.run import report
-from bittrue.testbenches.run.causes import Reruns, calls_made, state_seed_of, without_overlap
+from bittrue.testbenches.run.causes import (
+    Reruns,
+    calls_made,
+    other_latencies,
+    state_seed_of,
+    without_overlap,
+)
 from bittrue.testbenches.run.coverage import code
 from bittrue.testbenches.run.fifos import probes, waits
 from bittrue.testbenches.run.fifos.find import Fifo, find_fifos
@@ -152,7 +158,21 @@ class Runner:
             failure = replace(failure, depends_on=(report.OVERLAP,))
         if failure.kind == "hang":
             failure = replace(failure, message=failure.message + self._fifo_states(case))
+        if latencies := self._curing_latencies(case):
+            message = (
+                f"{failure.message}\nIt passes with ram_latency={latencies}. State that, if the "
+            )
+            message += "device was built for such a RAM."
+            causes = (*(failure.depends_on or ()), report.RAM_LATENCY)
+            failure = replace(failure, message=message, depends_on=causes)
         return replace(outcome, failure=failure)
+
+    def _curing_latencies(self, case: Case) -> dict[str, int] | None:
+        for latencies, export in other_latencies(self.bench.design, self.bench.options):
+            with Runner(self.bench, self._backend, export=export, verifies=self._verifies) as slow:
+                if slow.run(case).failure is None:
+                    return latencies
+        return None
 
     def _fifo_states(self, case: Case) -> str:
         export = self.bench.design

@@ -64,7 +64,9 @@ class Caller:
                 records += await self._run(control, batch)
             except DeviceError as error:
                 stuck = min(self._harness.calls_ended, len(batch.jobs) - 1)
-                return Trace(self._ports, len(calls), records, error, first + stuck)
+                hints = batch.plans[stuck].hints if error.kind in ("hang", "out_of_bounds") else []
+                fault = DeviceError(error.kind, "\n  ".join([str(error), *hints]))
+                return Trace(self._ports, len(calls), records, fault, first + stuck)
         return Trace(self._ports, len(calls), records)
 
     # ---- Planning ----

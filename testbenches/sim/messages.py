@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from bittrue.errors import DeviceError
 from bittrue.testbenches.calls.compare import Comparison
 from bittrue.testbenches.calls.results import PortTraffic, Result, Traffic
+from bittrue.testbenches.design.c_types import CType, Field
 from bittrue.testbenches.design.export import (
     Argument,
     Binding,
@@ -21,8 +22,10 @@ from bittrue.testbenches.design.export import (
     Interface,
     Pin,
     Sampling,
+    StandIn,
 )
 from bittrue.testbenches.design.options import Options
+from bittrue.testbenches.design.wholes import Cut, Part, Whole
 from bittrue.vectors import codec
 from bittrue.vectors.case import Call
 from bittrue.vectors.timing import Timing
@@ -97,6 +100,7 @@ class Answer:
 _CLASSES = (
     *(Setup, PowerUp, PowerDown, CallRequest, Progress, Verdict, Failed, Answer),
     *(Export, Pin, Interface, Binding, Argument, Estimate, Sampling, Options, Timing, Call),
+    *(CType, Field, Whole, Part, Cut, StandIn),
     *(Result, PortTraffic, Traffic, Comparison),
 )
 _LENGTH = struct.Struct("<Q")

@@ -51,11 +51,12 @@ def synth(
         with progress():
             routed = synthesis.route(export, seed or 1)
         _show_route(console, routed)
-    console.print(_CAVEAT)
+    note = _CAVEAT + " The floating-point cores are not counted." * bool(export.stand_ins)
+    console.print(note)
     document = {
         "bench": name,
         "top": export.top,
-        "note": _CAVEAT,
+        "note": note,
         "area": {**dataclasses.asdict(area), "family": "xc7", "tool": yosys},
         "route": dataclasses.asdict(routed) if routed else None,
     }

@@ -10,7 +10,7 @@ from bittrue.errors import InputError, ToolError
 from bittrue.testbenches.analysis.mutation import proofs
 from bittrue.testbenches.analysis.mutation.faults import CHOICE_FILE, Fault, draw_faults, planted
 from bittrue.testbenches.bench.definition import BenchDefinition
-from bittrue.testbenches.readers.locate import locate
+from bittrue.testbenches.readers.gather import gather
 from bittrue.testbenches.readers.sources import safe_name
 from bittrue.testbenches.run.causes import state_seed_of
 from bittrue.testbenches.run.regression import Settings, regression_cases, run_cases
@@ -114,7 +114,7 @@ def mutate(bench: BenchDefinition, settings: Settings, count: int, prove: bool =
     left = [mutant.fault for mutant in mutants if mutant.survived]
     proved = proofs.equivalent(export, left) if prove and left else set()
     judged = tuple(replace(mutant, is_equivalent=mutant.fault in proved) for mutant in mutants)
-    names = {safe_name(name): name for name in locate(bench.export).verilog}
+    names = {safe_name(name): name for name in gather(bench.export).verilog}
     return Campaign(report, judged, export.origin, names)
 
 

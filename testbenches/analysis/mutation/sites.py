@@ -42,13 +42,14 @@ class Site:
 
 
 def find_sites(export: Export) -> list[Site]:
-    """Return the sites of all that is instantiated under the top."""
+    """Return the sites of all that is instantiated under the top, but for stand-ins."""
     found: dict[tuple[str, tuple[int, int], Kind], Site] = {}
     with instance_tree(Path(export.folder), export.sources, export.top) as (top, manager):
         for site in _Module(top, manager).sites():
             key = (site.file, site.span, site.kind)
             found[key] = replace(site, bits=max(site.bits, found.get(key, site).bits))
-    return [found[key] for key in sorted(found)]
+    stand_ins = {core.source for core in export.stand_ins}
+    return [found[key] for key in sorted(found) if found[key].file not in stand_ins]
 
 
 class _Module:

@@ -111,16 +111,18 @@ def read_maps(
     sources: Sequence[str],
     headers: Sequence[str],
     stated: Mapping[str, Any],
+    receivers: Mapping[str, Sequence[str]],
 ) -> list[RegisterMap]:
     """Return each bundle's map: from the Verilog, else a driver header, with `stated` on top.
 
-    `bundles` gives the bits of each one's addresses.
+    `bundles` gives the bits of each one's addresses, and `receivers` the modules that it reaches.
     """
     comments = _comments_by_module(sources) or _comments_by_heading(headers)
     maps = {}
     for bundle, address_bits in bundles.items():
         ending = f"_{bundle.lower().removeprefix('s_axi_')}_s_axi"
-        mine = [text for name, text in comments.items() if f"_{name.lower()}".endswith(ending)]
+        mine = [comments[name] for name in receivers[bundle] if name in comments][-1:]
+        mine = mine or [t for name, t in comments.items() if f"_{name.lower()}".endswith(ending)]
         if not mine and len(bundles) == len(comments) == 1:
             mine = list(comments.values())
         if not mine and not stated:

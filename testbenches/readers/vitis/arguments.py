@@ -1,10 +1,11 @@
 """Joins the ways into and out of a device with the C function's parameters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from bittrue.errors import InputError
 from bittrue.testbenches.design.export import RETURN, Argument, Binding, Interface
+from bittrue.testbenches.readers.vitis.port_facts import PortFacts
 from bittrue.testbenches.readers.vitis.signature import Parameter
 
 
@@ -14,9 +15,13 @@ def join_arguments(
     interfaces: Mapping[str, Interface],
     parameters: Sequence[Parameter],
     stated_ports: Mapping[str, str],
+    listed_names: Collection[str],
 ) -> tuple[Argument, ...]:
-    """Return the arguments in the C function's order, then those that only the RTL shows."""
-    rest = _from_rtl(ways_in, ways_out)
+    """Return the arguments in the C function's order, then those that only the RTL shows.
+
+    `listed_names` are those that some report gives to a parameter or a port of its own.
+    """
+    rest = _from_rtl(ways_in, ways_out, listed_names)
     memories = {name.lower(): name for name, port in interfaces.items() if port.protocol == "m_axi"}
     if unknown := [port for port in stated_ports.values() if port.lower() not in memories]:
         raise InputError(f"ports: {unknown[0]} is not one of {', '.join(memories.values())}")
@@ -36,20 +41,60 @@ def join_arguments(
         for argument in mine:
             # A partitioned array has several ports, which keep their RTL names.
             name = parameter.name if len(mine) == 1 else argument.name
-            joined.append(replace(argument, name=name, c_type=parameter.c_type, memory_port=port))
+            known = {"c_type": parameter.c_type, "c_name": parameter.c_type and parameter.name}
+            joined.append(replace(argument, name=name, memory_port=port, **known))  # type: ignore[arg-type]
     scalars = (way for way in ways_in.values() if way.kind in ("register", "pin"))
     if not parameters and not any(way.bits >= 16 for way in scalars):
         joined += [_base_zero(port.removeprefix("m_axi_"), port) for port in memories.values()]
     return (*joined, *rest)
 
 
+def with_pointers(
+    arguments: Sequence[Argument],
+    interfaces: Mapping[str, Interface],
+    ports: Sequence[PortFacts],
+    outlines: Sequence[Parameter],
+) -> tuple[Argument, ...]:
+    """Return the arguments with the pointers marked, as Vivado HLS tells them."""
+    memories = {name.lower(): name for name, port in interfaces.items() if port.protocol == "m_axi"}
+    told = [(p.name, None, port.lower()) for p in outlines for port in p.rtl_names]
+    mapped = [
+        (each.parameter, each.address_name, f"m_axi_{port.name}".lower())
+        for port in ports
+        if port.is_memory
+        for each in port.slices
+    ]
+    joined = list(arguments)
+    for name, register, port in dict.fromkeys(mapped or told):
+        if port not in memories:
+            continue
+        mine = [a for a in joined if a.way_in and (a.rtl_name == register or name in a.aliases)]
+        # An argument that is named after its port stands for the one pointer that uses the port.
+        unnamed = (a for a in joined if a.memory_port == memories[port] and not a.c_name)
+        mine = mine or [a for a in unnamed if a.way_in and a.way_in.kind == "base_zero"]
+        if not mine and not any(a.memory_port == memories[port] and not a.c_name for a in joined):
+            joined.append(replace(_base_zero(name, memories[port]), c_name=name))
+        elif mine and not mine[0].c_type:
+            names = {"c_name": name, "other_names": (name,), "memory_port": memories[port]}
+            joined[joined.index(mine[0])] = replace(mine[0], **names)  # type: ignore[arg-type]
+    return tuple(joined)
+
+
 def _base_zero(name: str, port: str) -> Argument:
     return Argument(name, name, Binding("base_zero", port, 0), None, memory_port=port)
 
 
-def _from_rtl(ways_in: Mapping[str, Binding], ways_out: Mapping[str, Binding]) -> list[Argument]:
-    # An argument that is both read and written becomes `x_i` and `x_o`.
-    pairs = {name[:-2] for name in ways_in if name.endswith("_i") and f"{name[:-2]}_o" in ways_out}
+def _from_rtl(
+    ways_in: Mapping[str, Binding], ways_out: Mapping[str, Binding], listed_names: Collection[str]
+) -> list[Argument]:
+    # An argument that is both read and written becomes `x_i` and `x_o`. An array never does, since
+    # one port serves both ways.
+    pairs = {
+        stem
+        for name in ways_in
+        if name.endswith("_i") and f"{(stem := name[:-2])}_o" in ways_out
+        if name not in ways_out and f"{stem}_o" not in ways_in and name not in listed_names
+    }
 
     def merged(ways: Mapping[str, Binding], suffix: str) -> dict[str, Binding]:
         return {

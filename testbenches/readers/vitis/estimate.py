@@ -52,6 +52,12 @@ def stable_pins(top: str, reports: Mapping[str, str]) -> set[str]:
     }
 
 
+def listed_objects(top: str, reports: Mapping[str, str]) -> set[str]:
+    """Return the names of what the ports carry. `x_i` and `x_o` are one object if both are `x`."""
+    ports = (port for root in _reports_on(top, reports) for port in root.iter("RtlPorts"))
+    return {port.findtext("Object", "").strip() for port in ports}
+
+
 def _attribute(top: str, verilog: Iterable[str]) -> dict[str, str]:
     found = (info for text in verilog for info, module in _INFO.findall(text) if module == top)
     return dict(re.findall(r"(HLS_\w+)=([^,}]*)", next(found, "")))
