@@ -187,9 +187,10 @@ def _synthesise(export: Export, family: str, script: str, files: Mapping[str, st
     """
     program = tools.yosys()
     # The export's reader has made the sources' names safe to write here.
-    sources = " ".join(export.sources)
-    boxes = "".join(f" --blackboxed-module {core.module}" for core in export.stand_ins)
-    script = f"read_slang -I . {READ_OPTIONS}{boxes} --top {export.top} {sources}; {script}"
+    cores = [core.source for core in export.stand_ins]
+    sources = " ".join(name for name in export.sources if name not in cores)
+    boxes = "".join(f"read_verilog -sv -lib {name}; " for name in cores)
+    script = f"{boxes}read_slang -I . {READ_OPTIONS} --top {export.top} {sources}; {script}"
 
     def fill(folder: Path) -> None:
         _log.info("Synthesising %s for %s with Yosys", export.top, family)

@@ -43,15 +43,10 @@ def older(top="top", **changes):
 
 def test_vivados_report_gives_pointers_lengths_and_whole_types(tmp_path):
     _, bench, (call, *_) = started(tmp_path, older())
-    assert bench.options.types == {
-        "rowSums": "short",
-        "byteTotal_V": "ap_uint<32>",
-        "taps_0": "int8_t",
-        "taps_1": "int8_t",
-        "lut": "uint8_t",
-    }
-    assert (call["rowSums"].shape, call["rowSums"].dtype.name) == ((15,), "int16")
-    assert call["lut"].shape == (100,) and isinstance(call["byteTotal_V"], int)
+    assert bench.design.argument("rowSums").c_type == "short"
+    assert (call["rowSums"].shape, call["rowSums"].dtype.name) == ((3, 5), "int16")
+    assert call["lut"].shape == (100,) and isinstance(call["byteTotal"], int)
+    assert (call["taps"].shape, call["taps"].dtype.name) == ((2,), "int8")
 
 
 @pytest.mark.parametrize("files", [older(top="other"), older(lut={"arraySizes": 7})])

@@ -228,7 +228,6 @@ def test_the_exactly_specified_operations_equal_softfloat(run):
         ]
         wanted["compare"] = np.choose(given["code"] >> 3, tests)
         for name, words in wanted.items():
-            print(name, form)
             assert_same(result[f"{name}_{form}"], words, *inputs, given["code"])
         edges = products == flushed(
             np.finfo(f"f{BITS[form] // 8}").smallest_normal.view(a.dtype), form
@@ -239,7 +238,6 @@ def test_the_exactly_specified_operations_equal_softfloat(run):
 def test_the_conversions_equal_softfloat(run):
     given, result = run
     for source, target in CONVERSIONS:
-        print(source, target)
         words = (
             given[f"a_{source}"]
             if source in SIZES
@@ -273,7 +271,6 @@ def test_the_approximate_operations_are_within_an_ulp_of_mpfr_and_mostly_equal(r
                 exact = [float(function(gmpy2.mpfr(x))) for x in words.view(real).tolist()]
             wanted = flushed(np.array(exact, real).view(words.dtype), form)
             got = result[f"{name}_{form}"][:ROUGH_CASES]
-            print(name, form)
             assert_same(
                 np.maximum(got, wanted) - np.minimum(got, wanted) <= 1,
                 got == got,

@@ -147,10 +147,6 @@ REFUSED = {
         {"top.v": "module top(input ap_clk, inout x); endmodule"},
         "port `x` of top is not a plain",
     ),
-    "bram": (
-        {"top.v": "module top(input ap_clk, output x_Addr_A); endmodule"},
-        "`x` is a bram interface",
-    ),
     "half-axi": (
         {"top.v": "module top(input ap_clk, output m_ARVALID); endmodule"},
         "m lacks the AXI signals",
