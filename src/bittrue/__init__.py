@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from bittrue.testbenches.calls.results import Result
     from bittrue.testbenches.client.device import Device, simulate
     from bittrue.testbenches.client.driver import Driver
+    from bittrue.testbenches.cpp.model import cpp_model
     from bittrue.testbenches.kernels.fast.corners import explain_corners
     from bittrue.testbenches.kernels.ternary.bench import ternary_bench
     from bittrue.testbenches.run.check import Bench
@@ -30,6 +31,7 @@ __all__ = [
     "Stream",
     "Timing",
     "ToolError",
+    "cpp_model",
     "explain_corners",
     "simulate",
     "ternary_bench",
@@ -43,6 +45,7 @@ _HOMES = {
     "Result": "testbenches.calls.results",
     "Stream": "vectors.stream",
     "Timing": "vectors.timing",
+    "cpp_model": "testbenches.cpp.model",
     "explain_corners": "testbenches.kernels.fast.corners",
     "simulate": "testbenches.client.device",
     "ternary_bench": "testbenches.kernels.ternary.bench",

@@ -21,6 +21,7 @@ _KINDS = {
     TOOLS: "Verilator with its compiler, Icarus and Yosys",
     "builds": "Compiled designs and bus models",
     "runtime": "Verilator's compiled runtime",
+    "cpp": "Compiled C++ models and test benches",
     "exports": "Copies of the exports that were read",
     "reference": "The built-in accelerators, as exports",
     "xls": "Verilog from XLS",

@@ -20,12 +20,18 @@ from bittrue.testbenches.bench.testplan import Point, checked_plan, checked_waiv
 from bittrue.testbenches.calls.model import Model, Predictor, has_state
 from bittrue.testbenches.calls.plan import as_arguments
 from bittrue.testbenches.calls.results import Result
+from bittrue.testbenches.cpp.faults import CppFaultError
+from bittrue.testbenches.cpp.model import CppModel
+from bittrue.testbenches.cpp.reference import CppReference
 from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.readers.gather import Paths, paths_of
 from bittrue.testbenches.readers.reader import read_export
 from bittrue.vectors.case import Call, Case, Values
-from bittrue.vectors.timing import Timing
+from bittrue.vectors.timing import IDEAL, Timing
+
+#: The name of the directed case that holds the calls of a C test bench.
+TEST_BENCH = "test-bench"
 
 #: From the arguments, the expected outputs and the actual ones: more words, and an RGB picture.
 Explain = Callable[[Values, Values, Values], tuple[str, NDArray[np.uint8] | None]]
@@ -51,7 +57,7 @@ class BenchDefinition:
     def __init__(
         self,
         export: Paths,
-        model: Model,
+        model: Model | None = None,
         strategy: SearchStrategy[Values] | None = None,
         cases: Cases | Callable[[], Cases] = (),
         *,
@@ -66,7 +72,7 @@ class BenchDefinition:
         paths = paths_of(export)
         if not isinstance(name, str | None):
             raise InputError(f"a bench's name must be text, not {name!r}")
-        if not callable(model):
+        if model is not None and not callable(model):
             raise InputError("a bench's model must be a function or a class")
         if verify is not None and not callable(verify):
             raise InputError("a bench's verify must be a function")
@@ -80,19 +86,24 @@ class BenchDefinition:
         paths = [home / path for path in paths]
         #: A path, or a list of them.
         self.export: Any = paths if isinstance(export, list | tuple) else paths[0]
-        self.model, self.strategy = model, strategy
+        self.model = CppModel() if model is None else model
+        self._is_automatic = isinstance(self.model, CppModel) and strategy is None
+        if not self._is_automatic:
+            self.strategy = strategy
         self.name = name or (Path(caller).stem if caller else paths[0].stem)
-        self.directed = DirectedCases(cases, timings or {}, self.name)
+        self.directed = DirectedCases(cases, timings or {}, self.name, self._test_bench_cases)
         self.explain, self.verify = explain, verify
         self.plan, self.waivers = checked_plan(plan), checked_waivers(waivers or {})
-        self.options = Options.of(options)
+        self._stated_options = Options.of(options)
         self.origin = Origin(str(caller or self.name), home / "corpus", (self,))
         self.module = family.running_module(caller)
         family.enrol(self.module, self)
 
     def prepare(self) -> None:
         """Call before a run. The export is read anew, since it may have been made again."""
-        vars(self).pop("design", None)
+        for name in ("design", "cpp", "options", *["strategy"] * self._is_automatic):
+            vars(self).pop(name, None)
+        self.directed.forget_found()
         self.activate()
 
     def activate(self) -> None:
@@ -101,28 +112,86 @@ class BenchDefinition:
             self.origin.imports.activate()
 
     @cached_property
+    def cpp(self) -> CppReference | None:
+        """Set if the model is C++."""
+        if not isinstance(self.model, CppModel):
+            return None
+        return CppReference(self.export, self.model, self._stated_options)
+
+    @cached_property
     def design(self) -> Export:
         """What was read from the path `export`."""
-        return read_export(self.export, self.options)
+        return self.cpp.design if self.cpp else read_export(self.export, self._stated_options)
+
+    @cached_property
+    def options(self) -> Options:
+        if not self.cpp:
+            return self._stated_options
+        return replace(
+            self._stated_options.for_unknown_work(self.design.estimate), verbatim_streams=True
+        )
+
+    @cached_property
+    def strategy(self) -> SearchStrategy[Values] | None:
+        """Unless one was given, it comes from the signature of the C++."""
+        return self.cpp and self.cpp.strategy
 
     @property
     def has_state(self) -> bool:
-        return has_state(self.model)
+        return self.cpp.has_state if self.cpp else has_state(self.model)
 
-    def make_case(self, name: str, calls: Sequence[Call], timing: Timing, seed: int) -> Case:
-        """Return a case whose expected outputs come from the model."""
+    def _test_bench_cases(self) -> dict[str, list[Values]]:
+        recording = self.cpp.recording if self.cpp and self._is_automatic else None
+        calls = [call.arguments for call in recording.calls] if recording else []
+        return {TEST_BENCH: calls} if calls else {}
+
+    def make_case(
+        self, name: str, calls: Sequence[Call], timing: Timing, seed: int, is_drawn: bool = False
+    ) -> Case:
+        """Return a case whose expected outputs come from the model.
+
+        C++ leaves out the drawn calls that it cannot take. If it fails otherwise, the case has no
+        expected outputs, and `completed` raises the fault.
+        """
         self.activate()
-        design, filled = self.design, []
-        predictor = Predictor(self.model, design, self.name)
         for call in calls:
             if not isinstance(call.arguments, Mapping):
                 kind = type(call.arguments).__name__
                 raise InputError(f"{self.name}: a call is a dict of arguments, not a {kind}")
+        if self.cpp:
+            return self._cpp_case(self.cpp, self.case_of(name, calls, timing, seed), is_drawn)
+        design, filled = self.design, []
+        predictor = Predictor(self.model, design, self.name)
+        for call in calls:
             arguments = as_arguments(design, call.arguments)
             expected = predictor.expected(call.arguments)
             filled.append(replace(call, arguments=arguments, expected=expected))
-        identity = {"bench": self.name, "top": design.top, "rtl": design.rtl_hash}
-        return Case(name, tuple(filled), timing, seed, True, **identity)
+        return self.case_of(name, filled, timing, seed)
+
+    def _cpp_case(self, cpp: CppReference, case: Case, is_drawn: bool) -> Case:
+        try:
+            calls = cpp.legal(case.calls) if is_drawn else cpp.filled(case.calls)
+        except CppFaultError as fault:
+            made = case.calls[: fault.call_index + 1]
+            calls = [
+                replace(call, arguments=as_arguments(self.design, call.arguments)) for call in made
+            ]
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+        if cpp.was_polled:
+            case, calls = replace(case, timing=IDEAL), [replace(c, gap_cycles=None) for c in calls]
+        return replace(case, calls=tuple(calls))
+
+    def completed(self, case: Case) -> Case:
+        """Return a case with the outputs that the C++ has yet to give, or raise CppFaultError."""
+        if not self.cpp or all(call.expected is not None for call in case.calls):
+            return case
+        return replace(case, calls=tuple(self.cpp.filled(case.calls)))
+
+    def case_of(self, name: str, calls: Sequence[Call], timing: Timing, seed: int) -> Case:
+        """Return a case of calls whose expected outputs are known."""
+        identity = {"bench": self.name, "top": self.design.top, "rtl": self.design.rtl_hash}
+        return Case(name, tuple(calls), timing, seed, True, **identity)
 
     def objection(self, arguments: Values, result: Result, timing: Timing) -> str | None:
         """Return what `verify` finds wrong with a call."""

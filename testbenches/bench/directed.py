@@ -20,14 +20,25 @@ class DirectedCases:
         cases: Cases | Callable[[], Cases],
         timings: Mapping[str, Sequence[Timing | str]],
         bench_name: str,
+        find: Callable[[], Mapping[str, Sequence[Values]]] = dict,
     ) -> None:
+        """`find` returns more cases, which the project's files give."""
         self._cases = cases if callable(cases) else _named_sequences(cases)
-        self._bench_name = bench_name
+        self._bench_name, self._find = bench_name, find
         self.stated_timings = _checked_timings(timings)
+
+    def forget_found(self) -> None:
+        for name in ("sequences", "timings"):
+            vars(self).pop(name, None)
 
     @cached_property
     def sequences(self) -> dict[str, Sequence[Values]]:
-        """Each case's calls, by its name. A function that makes them is first called here."""
+        """Each case's calls, by its name."""
+        return {**self._find(), **self._stated}
+
+    @cached_property
+    def _stated(self) -> dict[str, Sequence[Values]]:
+        """A function that makes them is first called here."""
         if not callable(self._cases):
             return self._cases
         try:

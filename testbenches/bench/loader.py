@@ -18,6 +18,7 @@ from bittrue.hls.flow import Core
 from bittrue.testbenches.bench import family
 from bittrue.testbenches.bench.definition import BenchDefinition, Origin
 from bittrue.testbenches.bench.imports import Imports
+from bittrue.testbenches.cpp.model import CppModel
 
 _log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ def _module(kernel: str) -> Any:
 
 
 def load(name: str) -> list[BenchDefinition]:
-    """Return the benches of a `.py` file or a built-in kernel, or one such as `fast-sad`."""
+    """Return the benches of a `.py` file, an export or a built-in kernel, or one as `fast-sad`."""
     if name.lower().endswith(".py"):
         return _from_file(name)
     if _is_file(inside := Path(name) / "bench.py"):
@@ -57,9 +58,21 @@ def load(name: str) -> list[BenchDefinition]:
             bench.origin = Origin(bench.name, corpus, found)
         if chosen := [bench for bench in found if name in (kernel, bench.name)]:
             return chosen
+    if os.path.exists(name):  # noqa: PTH110
+        return [of_export(name)]
     raise InputError(
-        f"there is no bench `{name}`. Give a .py file, or one of: {', '.join(builtin_names())}"
+        f"there is no bench `{name}`. Give an export, a .py file, or one of: "
+        f"{', '.join(builtin_names())}"
     )
+
+
+def of_export(path: str, model: CppModel | None = None, **options: Any) -> BenchDefinition:
+    """Return the bench whose model is the C++ of an export's own project."""
+    bench = BenchDefinition(Path(path).absolute(), model, **options)
+    assert bench.cpp is not None
+    bench.name = bench.cpp.programs.project.top or Path(path).absolute().stem
+    bench.origin = Origin(path, Path("corpus"), (bench,))
+    return bench
 
 
 def load_exactly(name: str) -> list[BenchDefinition]:
@@ -74,7 +87,9 @@ def for_saved(name: str, rtl: str, given: str | None) -> BenchDefinition:
         # A case file is data, so it never chooses code to run from outside the working folder.
         given = f"{name}.py"
         if Path(given).name != given or not _is_file(Path(given)):
-            raise InputError(f"these cases are from the bench `{name}`; give its file with --bench")
+            raise InputError(
+                f"these cases are from the bench `{name}`; give its file or its export with --bench"
+            )
     found = load(given or name)
     named = [bench for bench in found if bench.name == name] or [
         b for b in found if b.name == given

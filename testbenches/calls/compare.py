@@ -11,7 +11,7 @@ from bittrue.errors import InputError
 from bittrue.testbenches.calls.differences import difference, differs, exact
 from bittrue.testbenches.design.elements import Data, as_data, parse_element
 from bittrue.testbenches.design.packed import packed
-from bittrue.testbenches.ports.side_channels import is_sparse, without_unkept
+from bittrue.testbenches.ports.side_channels import is_sparse, without_unkept, without_unset
 from bittrue.testbenches.ports.transfers import Output
 from bittrue.vectors.stream import SIDE_CHANNELS, Stream, data_of
 
@@ -158,7 +158,7 @@ def _in_stream(output: Output, got: Stream, wanted: Stream) -> Iterator[str]:
     whole = np.full(len(got), (1 << output.bus_bytes) - 1, object)
     for channel in SIDE_CHANNELS:
         seen, due = getattr(got, channel), getattr(wanted, channel)
-        due = whole if due is None and channel == "keep" else due
+        due = whole if due is None and channel == "keep" and not output.is_verbatim else due
         if seen is None or due is None:
             continue
         if (wrong := np.flatnonzero(seen.astype(object) != due.astype(object))).size:
@@ -167,10 +167,11 @@ def _in_stream(output: Output, got: Stream, wanted: Stream) -> Iterator[str]:
                 f": T{channel.upper()} is wrong on {wrong.size} of {len(got)} beats; the first is "
                 f"[{first}]: expected {int(due[first]):#x}, got {int(seen[first]):#x}"
             )
-    data = without_unkept(wanted, output.element, output.size_bytes)
-    if found := difference(
-        output.element, as_data(got.data), data, np.False_, output.tolerance_ulps
-    ):
+    if output.is_verbatim:
+        data, model = without_unset(got, wanted, output), as_data(wanted.data)
+    else:
+        data, model = as_data(got.data), without_unkept(wanted, output.element, output.size_bytes)
+    if found := difference(output.element, data, model, np.False_, output.tolerance_ulps):
         yield f": {found}"
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -14,6 +14,7 @@ Packing = Literal["natural", "bits", "bytes"]
 PACKINGS: tuple[Packing, ...] = ("natural", "bits", "bytes")
 MAX_VALUES = 1 << 16
 _COMPLEX = "std::complex"
+_SIDE_FIELD = re.compile(r"_?t?(last|keep|strb|user|id|dest)", re.I)
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class CType:
     fields: tuple[Field, ...] = ()
     #: It is an array of this shape.
     shape: tuple[int, ...] = ()
-    #: `sizeof` of one struct, if a report or a compiler told it. Its fields may be unknown.
+    #: `sizeof` of one value, if a report or a compiler told it. A struct's fields may be unknown.
     size_bits: int = 0
 
     @property
@@ -94,6 +95,24 @@ class Layout:
 
 def complex_of(part: CType) -> CType:
     return CType(f"{_COMPLEX}<{part.name}>", (Field("real", part), Field("imag", part)))
+
+
+def side_fields(beat: CType, roles: Container[str]) -> dict[str, str]:
+    """Return the fields that are pins of a stream with these roles, and the channel of each."""
+    found = ((field.name, _SIDE_FIELD.fullmatch(field.name)) for field in beat.fields)
+    return {
+        name: side[1].lower() for name, side in found if side and f"T{side[1].upper()}" in roles
+    }
+
+
+def without_fields(c_type: CType, names: Collection[str]) -> CType:
+    """Return a struct's other fields, or the type of the only one."""
+    kept = [replace(field, offset_bits=None) for field in c_type.fields if field.name not in names]
+    if not names:
+        return c_type
+    if len(kept) == 1:
+        return kept[0].type.array(*c_type.shape)
+    return replace(c_type, fields=tuple(kept), size_bits=0)
 
 
 def lay_out(c_type: CType, packing: Packing) -> Layout:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bittrue.errors import InputError
+from bittrue.testbenches.design.export import Estimate
 
 FRAMINGS = ("packet", "rows", "video", "none")
 MAX_RAM_LATENCY = 64
+_LONG_SILENCE_CYCLES = 2_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +69,9 @@ class Options:
     defines: Mapping[str, int | float | str | None] = field(default_factory=dict)
     #: How many ulps a floating-point output may be from the model's, by argument.
     tolerance: Mapping[str, int] = field(default_factory=dict)
+    #: A `Stream` is sent and compared as C++ holds it: with the bytes that are not kept, and with
+    #: nothing expected of a `keep` or a `last` that is None.
+    verbatim_streams: bool = False
 
     def __post_init__(self) -> None:
         counts = {
@@ -98,6 +103,7 @@ class Options:
             "check_interrupt",
             "auto_restart",
             "overlap",
+            "verbatim_streams",
         )
         for name in switches:
             if not isinstance(getattr(self, name), bool):
@@ -132,6 +138,15 @@ class Options:
         if self.clock is None:
             return ()
         return self.clock if isinstance(self.clock, list | tuple) else [self.clock]  # type: ignore[list-item]
+
+    def for_unknown_work(self, estimate: Estimate | None) -> "Options":
+        """Return limits for calls that no user chose, which may compute silently for long."""
+        least, most = (estimate and estimate.latency_cycles) or (0, _LONG_SILENCE_CYCLES)
+        silence = 2 * most if least == most else max(2 * most, _LONG_SILENCE_CYCLES)
+        is_stated = self.watchdog_cycles != Options.watchdog_cycles
+        if is_stated or silence <= self.watchdog_cycles:
+            return self
+        return dataclasses.replace(self, watchdog_cycles=silence)
 
     @classmethod
     def of(cls, stated: Mapping[str, Any]) -> "Options":

@@ -9,6 +9,7 @@ from bittrue.errors import InputError
 from bittrue.testbenches.design.elements import Bytes, Data, Element, as_data
 from bittrue.testbenches.design.export import Interface
 from bittrue.testbenches.ports.framing import TAG_ROLES, Beats
+from bittrue.testbenches.ports.transfers import Output
 from bittrue.vectors.stream import Stream
 
 
@@ -36,9 +37,14 @@ def with_side_channels(stream: Interface, beats: Beats, given: Stream) -> Beats:
     return Beats(beats.data, keep, beats.last if given.last is None else given.last == 1, tags)
 
 
-def to_stream(stream: Interface, beats: Beats, element: Element, size_bytes: int) -> Stream:
-    """Return an output's beats, with zeros in the bytes that are not kept."""
-    kept = beats.data if beats.keep.all() else np.where(beats.keep, beats.data, 0)
+def to_stream(stream: Interface, beats: Beats, output: Output) -> Stream:
+    """Return an output's beats. Unless it is verbatim, the bytes that are not kept are zero."""
+    element, size_bytes = output.element, output.size_bytes
+    kept = (
+        beats.data
+        if output.is_verbatim or beats.keep.all()
+        else np.where(beats.keep, beats.data, 0)
+    )
     lanes = stream.data.bytes // size_bytes
     data = element.decode(kept.reshape(-1, size_bytes))
     rows = {"keep": np.packbits(beats.keep, axis=1, bitorder="little")}
@@ -65,6 +71,17 @@ def without_unkept(expected: Stream, element: Element, size_bytes: int) -> Data:
     merged = np.array(values, object if element.layout is None else None)
     merged[partial] = np.asarray(masked)
     return merged
+
+
+def without_unset(got: Stream, expected: Stream, output: Output) -> Data:
+    """Return verbatim data with zeros where the model has a zero in a byte that is not kept.
+
+    C++ often leaves such a byte unset, and its model then gives 0.
+    """
+    if expected.keep is None or (keep := _lanes(expected.keep, output.bus_bytes)).all():
+        return as_data(got.data)
+    seen, due = (output.element.encode(as_data(s.data), output.size_bytes) for s in (got, expected))
+    return output.element.decode(np.where(keep.reshape(due.shape) | (due != 0), seen, 0))
 
 
 def is_sparse(stream: Stream, bus_bytes: int) -> bool:

@@ -34,7 +34,7 @@ from bittrue.testbenches.ports.transfers import (
     Stamps,
 )
 from bittrue.vectors.manifest import Kind
-from bittrue.vectors.stream import Stream
+from bittrue.vectors.stream import SIDE_CHANNELS, Stream
 
 _AXIS_ROLES = "T(?:VALID|READY|DATA|KEEP|STRB|LAST|USER|ID|DEST)"
 # Suffixes by role. A stream of a protocol has all of them.
@@ -130,7 +130,8 @@ class Streams(PortKind):
         if given.stream is not None:
             side_channels.check_stream(stream, given.stream, given.rows.size)
             beats = side_channels.with_side_channels(stream, beats, given.stream)
-        if "TKEEP" in stream.pins and (unkept := beats.keep.size - np.count_nonzero(beats.keep)):
+        has_gaps = "TKEEP" in stream.pins and not self._is_verbatim(given.stream)
+        if has_gaps and (unkept := beats.keep.size - np.count_nonzero(beats.keep)):
             beats = framing.with_noise(beats, plan.noise(stream.name, int(unkept)))
         self.inputs(plan)[stream.name] = beats
         plan.input_beats = max(plan.input_beats, len(beats))
@@ -157,6 +158,7 @@ class Streams(PortKind):
         notes: tuple[str, ...] = ()
         if stream.is_axi and "TLAST" not in stream.pins and output.framing != "none":
             notes = (f"`{name}` has no TLAST, without which a DMA never finishes receiving",)
+        output = replace(output, is_verbatim=self._is_verbatim(output.stream))
         ignored = tuple(self._ignored(stream, output))
         output = replace(output, ignored=ignored, notes=notes, bus_bytes=stream.data.bytes)
         super().add_output(plan, output)
@@ -164,11 +166,11 @@ class Streams(PortKind):
     def _ignored(self, stream: Interface, output: Output) -> Iterator[str]:
         """Yield the side channels that neither the framing nor a model's `Stream` checks."""
         checked = set()
-        if output.framing != "none":
-            checked.add("last")
+        if not output.is_verbatim:
+            checked |= {"keep", "last"} if output.framing != "none" else {"keep"}
         if output.framing == "video" and "TUSER" in stream.pins and stream.pins["TUSER"].bits == 1:
             checked.add("user")
-        for channel in ("last", *framing.TAG_ROLES):
+        for channel in SIDE_CHANNELS:
             is_given = output.is_expected and getattr(output.stream, channel, None) is not None
             pin = stream.pins.get(f"T{channel.upper()}")
             if pin and channel not in checked and not is_given:
@@ -200,6 +202,9 @@ class Streams(PortKind):
         for name, beats in self.inputs(plan).items():
             word_bytes = beats.data.shape[1] if beats.keep.all() else 1
             yield BoardInput(name, "send", beats.data[beats.keep], word_bytes)
+
+    def _is_verbatim(self, given: Stream | None) -> bool:
+        return given is not None and self.options.verbatim_streams
 
     def _is_held(self, stream: Interface) -> bool:
         """Whether an input is one value that stays valid until ap_ready."""
@@ -366,6 +371,8 @@ class Streams(PortKind):
     def decode(self, output: Output, captured: Beats) -> Any:
         assert output.way
         stream = self.export.interfaces[output.way.where]
+        if output.is_verbatim:
+            return output.decode(captured.data)
         if output.stream is not None:
             # Its beats were counted. Where it gives TLAST, that is compared beat by beat.
             if output.stream.last is None and output.is_expected:
@@ -382,7 +389,7 @@ class Streams(PortKind):
         stream = self.export.interfaces[output.way.where]
         if not stream.is_axi and output.stream is None:
             return None
-        return side_channels.to_stream(stream, captured, output.element, output.size_bytes)
+        return side_channels.to_stream(stream, captured, output)
 
     def after_reset(self) -> None:
         self._stale_beats.clear()

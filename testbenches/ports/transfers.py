@@ -90,6 +90,7 @@ class Output:
     #: Of its stream. If a `Stream` is expected of it or was passed for it, `stream` is that.
     bus_bytes: int = 0
     stream: Stream | None = None
+    is_verbatim: bool = False
     #: Whether the model gave a value for it. None if there is no model.
     is_expected: bool | None = None
     #: The C argument that it is a part of, if the call is in those terms.

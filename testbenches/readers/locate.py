@@ -62,6 +62,7 @@ def locate(path: Path) -> Files:
             return {file.name: to_text(tree.read(file)) for file in chosen}
 
         reports = [file for file in tree.paths if _describes(file, base, layout)]
+        reports = _without_stale(reports, tree, base)
         verilog = texts(beside, *SOURCE_SUFFIXES, *_HEADER_SUFFIXES)
         roms = texts(beside, *_ROM_SUFFIXES)
         elsewhere = _add_named(tree, folder, verilog, roms)
@@ -192,6 +193,18 @@ def _why_empty(tree: Tree) -> str:
     if any(file.name.lower() == "kernel.xml" for file in tree.paths):
         return "it was built for software emulation. Build it for hw or hw_emu."
     return "run C synthesis, then name the solution or component folder."
+
+
+def _without_stale(
+    reports: list[PurePosixPath], tree: Tree, base: PurePosixPath
+) -> list[PurePosixPath]:
+    """A solution that was renamed or copied keeps the JSON of its old name beside the new one."""
+    solutions = (file.stem for file in tree.paths if file.parent == base and file.suffix == ".aps")
+    described = {file.name: file for file in reports if file.name.lower().endswith("_data.json")}
+    for name in ((tree.origin / base).resolve().name, *solutions):
+        if current := described.get(f"{name}_data.json"):
+            return [file for file in reports if file == current or file.name not in described]
+    return reports
 
 
 def _describes(file: PurePosixPath, base: PurePosixPath, layout: str) -> bool:

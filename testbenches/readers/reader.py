@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bittrue.errors import InputError
 from bittrue.testbenches.design.export import CONTROL_PINS, Argument, Export, Pin
+from bittrue.testbenches.design.function import Function
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.design.wholes import Whole
 from bittrue.testbenches.readers.gather import Paths, gather
@@ -21,23 +22,28 @@ from bittrue.testbenches.readers.vitis.adapters import adapter_deviations
 from bittrue.testbenches.readers.vitis.address_map import RegisterMap, read_maps
 from bittrue.testbenches.readers.vitis.arguments import join_arguments, with_pointers
 from bittrue.testbenches.readers.vitis.c_arguments import Facts, with_c_types
-from bittrue.testbenches.readers.vitis.directives import read_directives
+from bittrue.testbenches.readers.vitis.directives import parse_pragma, read_directives
 from bittrue.testbenches.readers.vitis.port_facts import read_pin_types, read_port_facts
 from bittrue.testbenches.readers.vitis.signature import Signature, read_signature
+from bittrue.testbenches.readers.vitis.source_types import with_source_pointers, with_source_types
 
 _PROBES = ("ap_start", "ap_done")
 
 
 def read_export(path: Paths, options: Options) -> Export:
-    files = gather(path)
+    return read_files(gather(path), options)
+
+
+def read_files(files: Files, options: Options, function: Function | None = None) -> Export:
+    """`function` is the top as its source declares it, which tells more than the reports do."""
     try:
-        export = _read(files, options)
+        export = _read(files, options, function)
     except InputError as error:
         raise InputError(f"{files.origin}: {with_own_names(str(error), files)}") from None
     return with_stated(export, options)
 
 
-def _read(files: Files, options: Options) -> Export:
+def _read(files: Files, options: Options, function: Function | None) -> Export:
     signature = read_signature(files.reports)
     copy = PrivateCopy(files, options, signature.top)
     design = copy.design
@@ -61,7 +67,7 @@ def _read(files: Files, options: Options) -> Export:
     if signature.top not in (None, design.top):
         signature = Signature()
     arguments, wholes = _arguments(
-        design.top, ports, signature, reports if is_described else {}, options
+        design.top, ports, signature, reports if is_described else {}, options, function
     )
     stable = estimate.stable_pins(design.top, reports)
     return Export(
@@ -118,18 +124,28 @@ def _add_registers(
 
 
 def _arguments(
-    top: str, ports: GroupedPins, signature: Signature, reports: Mapping[str, str], options: Options
+    top: str,
+    ports: GroupedPins,
+    signature: Signature,
+    reports: Mapping[str, str],
+    options: Options,
+    function: Function | None,
 ) -> tuple[tuple[Argument, ...], tuple[Whole, ...]]:
     parameters = signature.parameters or signature.outlines
     port_facts = read_port_facts(reports)
     listed = {each.name for each in parameters} | {each.name for each in port_facts}
     listed |= estimate.listed_objects(top, reports)
+    listed |= {each.name for each in function.parameters} if function else set()
     arguments = join_arguments(
         ports.ways_in, ports.ways_out, ports.interfaces, signature.parameters, options.ports, listed
     )
     if not signature.parameters:
         arguments = with_pointers(arguments, ports.interfaces, port_facts, signature.outlines)
     directives = read_directives(reports, filter(None, (top, signature.function)))
+    if function:
+        directives += [parse_pragma(text) for text in function.pragmas]
+        parameters = with_source_types(parameters, function, directives)
+        arguments = with_source_pointers(arguments, ports.interfaces, function, directives)
     facts = Facts(ports.interfaces, parameters, port_facts, read_pin_types(reports), directives)
     return with_c_types(arguments, facts)
 

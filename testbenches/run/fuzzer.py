@@ -20,8 +20,8 @@ from bittrue.testbenches.run.coverage.summary import summarise
 from bittrue.testbenches.run.coverage.tally import Tally
 from bittrue.testbenches.run.drawing import hypothesis_settings, seed_alone
 from bittrue.testbenches.run.lookahead import Lookahead, lookahead
-from bittrue.testbenches.run.regression import case_seed
-from bittrue.testbenches.run.report import BenchReport, CaseReport, Failure, merged
+from bittrue.testbenches.run.regression import bench_report, case_seed
+from bittrue.testbenches.run.report import CPP, BenchReport, CaseReport, Failure, merged
 from bittrue.testbenches.run.runner import (
     Outcome,
     Runner,
@@ -88,12 +88,7 @@ class Fuzzer:
             cases.append(self._record(self._smallest, interrupted).report())
         elif self._error:
             raise self._error
-        report = BenchReport(
-            self._bench.name,
-            tuple(cases),
-            summarise(self._tally, with_cases=False),
-            self._bench.design.estimate,
-        )
+        report = bench_report(self._bench, cases, summarise(self._tally, with_cases=False))
         return Findings(report, self._examples, self._last_end - self._first_end, interrupted)
 
     def _search(self, runner: Runner, seed: int, examples: float, seconds: float) -> None:
@@ -142,7 +137,11 @@ class Fuzzer:
                 ahead.drop_waiting()
                 raise _Stop
             draw, case = next(draws), self._case(scenario)
-            if not self._skips(case):
+            if not case.calls:
+                self._skipped += 1
+                if self._bench.cpp and self._bench.cpp.discards.is_hopeless:
+                    raise _Stop
+            elif not self._skips(case):
                 ahead.submit(draw, case)
 
         try:
@@ -200,7 +199,9 @@ class Fuzzer:
                 raise InputError(message) from error
 
     def _case(self, scenario: Scenario) -> Case:
-        case = self._bench.make_case("fuzz", scenario.calls, scenario.timing, scenario.seed)
+        case = self._bench.make_case(
+            "fuzz", scenario.calls, scenario.timing, scenario.seed, is_drawn=True
+        )
         return replace(case, random_state=scenario.random_state)
 
     def _attempt(self, runner: Runner, scenario: Scenario) -> None:
@@ -272,6 +273,8 @@ class Fuzzer:
             confirmed = again.failure and fresh.investigate(again, stem).failure
         if not confirmed:
             return failure, "It did not fail again in a fresh process, so it is not repeatable."
+        if confirmed.kind == CPP:
+            return confirmed, ""
         waves = stem.with_name(f"{stem.name}.fst")
         try:
             with Runner(self._bench, self._backend, traces=True) as traced:

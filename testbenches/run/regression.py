@@ -19,7 +19,7 @@ from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.run import farm, workers
 from bittrue.testbenches.run.coverage.tally import Tally
 from bittrue.testbenches.run.drawing import hypothesis_settings, seed_alone
-from bittrue.testbenches.run.report import BenchReport, CaseReport
+from bittrue.testbenches.run.report import BenchReport, CaseReport, Coverage, DrawnCalls
 from bittrue.testbenches.run.runner import Outcome, Runner, file_stem
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors import files
@@ -66,6 +66,10 @@ class Settings:
         if self.scheduler and self.waves:
             raise InputError("--waves is for this machine; replay a failing case with it")
 
+    def waves_for(self, stem: str) -> Path | None:
+        is_folder = self.waves and not is_one_waveform(self.waves)
+        return self.waves / f"{stem}.fst" if self.waves and is_folder else self.waves
+
 
 def is_one_waveform(waves: Path | None) -> bool:
     """Whether `Settings.waves` is a file, and not a folder."""
@@ -75,7 +79,7 @@ def is_one_waveform(waves: Path | None) -> bool:
 def draw_calls(bench: BenchDefinition, count: int, seed: int) -> list[Values]:
     bench.activate()
     drawn: list[Values] = []
-    if bench.strategy is None or not count:
+    if not count or bench.strategy is None:
         return drawn
 
     @hypothesis.seed(seed)
@@ -121,12 +125,16 @@ def regression_cases(bench: BenchDefinition, settings: Settings) -> Iterator[Cas
 
     def made(stem: str, calls: Sequence[Call], timing: Timing, suffix: str = "") -> Iterator[Case]:
         if wanted(name := f"{stem}/{timing.name}{suffix}") or wanted(stem):
-            yield bench.make_case(name, calls, timing, case_seed(settings.seed, name))
+            is_drawn = stem not in bench.directed.sequences
+            case = bench.make_case(name, calls, timing, case_seed(settings.seed, name), is_drawn)
+            yield from [case] if case.calls or not is_drawn else []
 
     bench.activate()
     overlaps = bench.options.overlap
     # Calls through AXI-Lite tend to be long, so there the drawn cases are left to do it.
-    overlaps_directed = overlaps and (bench.strategy is None or not bench.design.control_bits)
+    overlaps_directed = overlaps and (
+        bench.cpp is not None or bench.strategy is None or not bench.design.control_bits
+    )
     for stem, calls in bench.directed.sequences.items():
         timings = [settings.timing] if settings.timing else bench.directed.timings[stem]
         for timing in timings:
@@ -191,7 +199,18 @@ def run_cases(
                 tally.add(case, [verdict.result for verdict in outcome.verdicts], outcome.counts)
             reports.append(outcome.report())
             _log.debug("%s: finished case %d, %s", bench.name, len(reports), case.name)
-    return BenchReport(bench.name, tuple(reports), estimate=bench.design.estimate)
+    return bench_report(bench, reports)
+
+
+def bench_report(
+    bench: BenchDefinition, cases: Sequence[CaseReport], coverage: Coverage | None = None
+) -> BenchReport:
+    report = BenchReport(bench.name, tuple(cases), coverage, bench.design.estimate)
+    if not (cpp := bench.cpp):
+        return report
+    discards = cpp.discards
+    drawn = DrawnCalls(discards.legal, discards.count, discards.problem) if discards.drawn else None
+    return replace(report, model_notes=tuple(cpp.notes), drawn_calls=drawn)
 
 
 def _outcomes(
@@ -207,7 +226,7 @@ def _outcomes(
         with make_runner() as runner:
             for case in cases:
                 if waves and not is_one_waveform(waves):
-                    yield runner.run(case, waves / f"{file_stem(bench.name, case.name)}.fst")
+                    yield runner.run(case, settings.waves_for(file_stem(bench.name, case.name)))
                 else:
                     yield (outcome := runner.run(case, waves))
                     waves = None if outcome.failure else waves

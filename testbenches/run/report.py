@@ -16,6 +16,9 @@ TIMING, STATE, EARLIER_CALL = "bus timing", "initial state", "an earlier call"
 RESET, OVERLAP = "the reset in mid-call", "overlap"
 EARLY_INPUTS = "inputs that change after ap_ready"
 RAM_LATENCY = "the read latency of a RAM"
+#: The kinds of failure that are not the RTL's: a fault in the model's C++, and a C test bench that
+#: fails although the RTL equals the C++.
+CPP, TEST_BENCH = "cpp", "test_bench"
 
 _ADVICE = {
     EARLIER_CALL: "If the device is meant to keep state, make the model a class.",
@@ -42,7 +45,7 @@ def joined(spans: Iterable[Span | None]) -> Span | None:
 
 @dataclass(frozen=True)
 class Failure:
-    #: `mismatch`, or a `DeviceError.kind`.
+    #: `mismatch`, a `DeviceError.kind`, `CPP` or `TEST_BENCH`.
     kind: str
     #: Which call of the case failed, from 0.
     call_index: int
@@ -57,7 +60,9 @@ class Failure:
     command: str | None = None
 
     def describe(self) -> str:
-        lines = [f"{self.kind} in call {self.call_index + 1}: {self.message}"]
+        label = "C++ fault" if self.kind == CPP else self.kind
+        place = "" if self.kind == TEST_BENCH else f"{label} in call {self.call_index + 1}: "
+        lines = [place + self.message]
         if self.depends_on:
             lines.append(f"The result depends on {' and on '.join(self.depends_on)}.")
             if self.passes_from_zero:
@@ -161,11 +166,23 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class DrawnCalls:
+    """How many of them a C++ model could take."""
+
+    legal: int
+    discarded: int
+    #: Set if nearly all were discarded.
+    problem: str | None
+
+
+@dataclass(frozen=True)
 class BenchReport:
     name: str
     cases: tuple[CaseReport, ...]
     coverage: Coverage | None = None
     estimate: Estimate | None = None
+    model_notes: tuple[str, ...] = ()
+    drawn_calls: DrawnCalls | None = None
 
     @property
     def timed_cases(self) -> list[CaseReport]:
@@ -188,7 +205,11 @@ class BenchReport:
     @property
     def problem(self) -> str | None:
         """Why it fails although no case does."""
-        if self.compared or not all(case.passed for case in self.cases):
+        if not all(case.passed for case in self.cases):
+            return None
+        if self.drawn_calls and self.drawn_calls.problem:
+            return self.drawn_calls.problem
+        if self.compared:
             return None
         return "nothing was compared: the model returned no values, or the bench has no cases"
 
@@ -207,6 +228,7 @@ class BenchReport:
     @property
     def notes(self) -> list[str]:
         notes = list(dict.fromkeys(note for case in self.cases for note in case.notes))
+        notes += self.model_notes
         return notes + [
             f"`{name}` held the expected values before every call, so a device that never writes "
             "it would pass. Leave it out of the arguments"

@@ -1,9 +1,10 @@
 """Runs cases on a bench's device, and writes up a failure."""
 
+import contextlib
 import logging
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -16,6 +17,7 @@ from bittrue.testbenches.calls.plan import as_call, is_sampled
 from bittrue.testbenches.calls.results import elapsed_cycles, fitted, total_traffic
 from bittrue.testbenches.client.process import KilledError
 from bittrue.testbenches.client.simulator import Simulator
+from bittrue.testbenches.cpp.faults import CppFaultError
 from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.run import report
@@ -118,6 +120,10 @@ class Runner:
 
     def run(self, case: Case, waves: Path | None = None) -> Outcome:
         """Run a case up to its first failure."""
+        try:
+            case = self.bench.completed(case)
+        except CppFaultError as fault:
+            return Outcome(case, (), Failure(report.CPP, fault.call_index, str(fault)))
         label = f"{self.bench.name}: {case.name}"
         self._simulator.on_progress = lambda cycle: _log.debug("%s, cycle %s", label, f"{cycle:,}")
         verdicts, failure = self._play(case, range(len(case.calls)), state_seed_of(case), waves)
@@ -145,6 +151,11 @@ class Runner:
             failure, stem = replace(failure, case_file=str(path)), path.with_suffix("")
             command = replay_command(self.bench, self._backend, path)
         failure = replace(failure, command=command)
+        if failure.kind == report.CPP:
+            return replace(outcome, failure=failure)
+        if self.bench.cpp and failure.kind != "protocol":
+            hints = self.bench.cpp.hints()
+            failure = replace(failure, message="\n  ".join([failure.message, *hints]))
         if failure.kind == "mismatch":
             _log.info("%s: rerunning %s to find the cause", self.bench.name, case.name)
             reruns = Reruns(self.bench, self._play, self._play_with_stable_inputs)
@@ -192,26 +203,32 @@ class Runner:
         advice = f"\nTo find depths that cure it: {sizing}" * bool(waits.suspects(usage))
         return f"\n{waits.describe_deadlock(usage)}{advice}"
 
+    @contextlib.contextmanager
+    def live(self, case: Case, waves: Path | None) -> Iterator[Callable[[int, Call], Outcome]]:
+        """Power up as for `case`, and yield what makes each call as it comes, given its index."""
+
+        def make(index: int, call: Call) -> Outcome:
+            verdicts, failure = self._attempt(case, index, (as_call(self.bench.design, call),))
+            return Outcome(case, tuple(verdicts), failure)
+
+        self._simulator.power_up(state_seed_of(case), waves)
+        yield make
+        self._simulator.power_down()
+
     def _play(
         self, case: Case, indices: Sequence[int], state_seed: int | None, waves: Path | None = None
     ) -> tuple[tuple[Verdict, ...], Failure | None]:
         verdicts: list[Verdict] = []
-        failure, index = None, 0
+        failure = None
         try:
             self._simulator.power_up(state_seed, waves)
             for index, calls in self._requests(case, indices):
-                answer = self._simulator.call(CallRequest(calls, case.timing, case.seed, index))
-                for number, verdict in enumerate(answer.verdicts):
-                    verdicts.append(verdict)
-                    if problem := self._problem(calls[number], verdict, case):
-                        failure = Failure("mismatch", index + number, problem)
-                        break
-                if (fault := answer.failure) and not failure:
-                    failure = Failure(fault.kind, index + fault.call, fault.message)
+                more, failure = self._attempt(case, index, calls)
+                verdicts += more
                 if failure:
                     break
         except DeviceError as error:
-            failure = Failure(error.kind, index, str(error))
+            failure = Failure(error.kind, 0, str(error))
         except InputError as error:
             raise InputError(f"{self.bench.name}, case {case.name}: {error}") from None
         except KilledError:
@@ -219,6 +236,20 @@ class Runner:
             raise
         self._simulator.power_down()
         return tuple(verdicts), failure
+
+    def _attempt(
+        self, case: Case, index: int, calls: tuple[Call, ...]
+    ) -> tuple[Sequence[Verdict], Failure | None]:
+        """Make calls together, of which the first has this index, up to the first failure."""
+        try:
+            answer = self._simulator.call(CallRequest(calls, case.timing, case.seed, index))
+        except DeviceError as error:
+            return (), Failure(error.kind, index, str(error))
+        for number, verdict in enumerate(answer.verdicts):
+            if problem := self._problem(calls[number], verdict, case):
+                return answer.verdicts[: number + 1], Failure("mismatch", index + number, problem)
+        fault = answer.failure
+        return answer.verdicts, fault and Failure(fault.kind, index + fault.call, fault.message)
 
     def _requests(
         self, case: Case, indices: Sequence[int]

@@ -175,4 +175,5 @@ class Caller:
         await control.prepare(batch)
 
     def _default_limit(self, plan: Plan) -> int:
-        return _BASE_CYCLES + _CYCLES_PER_BYTE * plan.size_bytes * (1 + self._options.warmup)
+        base = max(_BASE_CYCLES, 2 * self._options.watchdog_cycles)
+        return base + _CYCLES_PER_BYTE * plan.size_bytes * (1 + self._options.warmup)

@@ -32,6 +32,14 @@ VERILATOR_PROGRAM = "bin/verilator_bin"
 _NO_ROOM = re.compile("No space left on device|Disk quota exceeded|File size limit|File too large")
 
 
+class ProgramError(ToolError):
+    """A program ran, and failed. With `is_refusal` it did so by its own choice."""
+
+    def __init__(self, message: str, output: str = "", is_refusal: bool = False) -> None:
+        super().__init__(message)
+        self.output, self.is_refusal = output, is_refusal
+
+
 @dataclass(frozen=True)
 class Verilator:
     program: Path
@@ -71,7 +79,9 @@ def run_tool(command: Sequence[str | Path], cwd: Path | None, tools: Path, name:
     with contextlib.closing(child):
         said, status = child.process.communicate()[0], child.process.returncode
     if status:
-        raise ToolError(_failure(name, status, said) + _damage(tools.parent))
+        damage = _damage(tools.parent)
+        is_refusal = status > 0 and not damage and not _NO_ROOM.search(said)
+        raise ProgramError(_failure(name, status, said) + damage, said, is_refusal)
     return said
 
 

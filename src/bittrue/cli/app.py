@@ -10,6 +10,7 @@ from bittrue._cache import cache_root
 from bittrue.cli import (
     board,
     cache,
+    cosim,
     doctor,
     exports,
     fifos,
@@ -36,6 +37,7 @@ run = typer.Typer(
     help="Put one real input through the RTL.", no_args_is_help=True, rich_markup_mode=None
 )
 
+app.command()(cosim.cosim)
 app.command()(sim.sim)
 app.add_typer(run, name="run")
 run.command()(run_fast.fast)

@@ -44,7 +44,10 @@ Mean = Annotated[
     typer.Option(metavar="M[,M,M]", help="A pixel p means (p / 255 - mean) / std. Default: 0."),
 ]
 Std = Annotated[str | None, typer.Option(metavar="S[,S,S]", help="See --mean. Default: 1.")]
-BenchName = Annotated[str, typer.Argument(metavar="BENCH", help="A built-in name or a .py file.")]
+BenchName = Annotated[
+    str,
+    typer.Argument(metavar="BENCH", help="An export with its C++, a .py file or a built-in name."),
+]
 SavedBench = Annotated[
     str | None,
     typer.Option("--bench", metavar="BENCH", help="Default: the one that the cases name."),

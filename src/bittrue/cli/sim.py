@@ -40,7 +40,8 @@ def sim(
     benches: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[BENCH]...", help="Built-in names or .py files. Default: all built in."
+            metavar="[BENCH]...",
+            help="Exports with their C++, .py files or built-in names. Default: all built in.",
         ),
     ] = None,
     seed: common.Seed = 0,

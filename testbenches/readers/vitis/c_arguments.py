@@ -12,6 +12,8 @@ from bittrue.testbenches.design.c_types import (
     lay_out,
     packing_for,
     parse_c_type,
+    side_fields,
+    without_fields,
 )
 from bittrue.testbenches.design.elements import parse_element
 from bittrue.testbenches.design.export import RETURN, Argument, Binding, Interface
@@ -22,7 +24,6 @@ from bittrue.testbenches.readers.vitis.directives import Directive, cuts_of, lat
 from bittrue.testbenches.readers.vitis.port_facts import PortFacts, Slice, integer_type
 from bittrue.testbenches.readers.vitis.signature import Parameter
 
-_SIDE_FIELD = re.compile(r"_?t?(last|keep|strb|user|id|dest)", re.I)
 # What the tool adds to a name besides fields and indices.
 _FILLERS = ("V", "r", "M", "value", "data", "elems")
 
@@ -53,6 +54,10 @@ def with_c_types(
         parameter = parameter or Parameter(name, None, frozenset())
         for port in group:
             port.learn_from(parameter, name, facts.directives)
+        if parameter.streams > 1:  # Each stream has its own length, so they make no array.
+            for port in group:
+                _from_names(port.argument.name, [port], parameter, ())
+            continue
         is_pointer = bool(group[0].argument.memory_port)
         is_mapped = all(port.slices for port in group) and not is_pointer
         parameter = group[0].pointee(parameter) if is_pointer else parameter
@@ -147,17 +152,7 @@ class _Port:
     def without_side_channels(self, c_type: CType) -> CType:
         """A struct's `last`, `keep` and so on may be pins of their own, and not in TDATA."""
         pins = self.interface.pins if self.interface and self.protocol == "axis" else {}
-        sides = (_SIDE_FIELD.fullmatch(field.name) for field in c_type.fields)
-        kept = [
-            replace(field, offset_bits=None)
-            for field, side in zip(c_type.fields, sides, strict=True)
-            if not side or f"T{side[1].upper()}" not in pins
-        ]
-        if len(kept) == len(c_type.fields):
-            return c_type
-        if len(kept) == 1:
-            return kept[0].type.array(*c_type.shape)
-        return replace(c_type, fields=tuple(kept), size_bits=0)
+        return without_fields(c_type, side_fields(c_type, pins))
 
     def lanes_of(self, one: CType) -> int:
         """Return how many values of a type fill a word; 0 if no number does."""

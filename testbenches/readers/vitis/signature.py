@@ -30,6 +30,8 @@ class Parameter:
     #: Those of an array, and the `depth` of a pointer.
     extents: tuple[int, ...] | None = None
     depth: tuple[int] | None = None
+    #: How many `hls::stream`s it is, if the source tells.
+    streams: int = 0
 
     @property
     def is_array(self) -> bool:
