@@ -134,7 +134,7 @@ class BenchDefinition:
     @cached_property
     def strategy(self) -> SearchStrategy[Values] | None:
         """Unless one was given, it comes from the signature of the C++."""
-        return self.cpp and self.cpp.strategy
+        return self.cpp.strategy if self.cpp else None
 
     @property
     def has_state(self) -> bool:

@@ -1,4 +1,4 @@
-"""`bittrue export`: chooses a bench's calls, and gathers the files of a vector set."""
+"""`bittrue export`: gathers the files of a vector set."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -15,48 +15,16 @@ from bittrue.testbenches.ports.registry import Ports
 from bittrue.testbenches.ports.stream import Streams
 from bittrue.testbenches.ports.transfers import Plan
 from bittrue.testbenches.readers.copies import files_of
-from bittrue.testbenches.run.regression import case_seed, corpus, draw_calls
 from bittrue.testbenches.run.runner import file_stem
 from bittrue.vectors import board, files
-from bittrue.vectors.case import Call, Case, Values
+from bittrue.vectors.case import Case
 from bittrue.vectors.manifest import HostCall, Manifest
-from bittrue.vectors.timing import RANDOM
 
 _log = logging.getLogger(__name__)
 
 #: Of the AXI DMAs in the block design.
 DESIGN_DMA_LENGTH_BITS = 26
 _DMA_STREAM_BITS = (8, 16, 32, 64, 128, 256, 512, 1024)
-
-
-def select_cases(bench: BenchDefinition, seed: int, examples: int, max_bytes: int) -> list[Case]:
-    """Return the directed cases, the corpus and some drawn calls, as far as a board can run."""
-    sequences: list[tuple[str, Sequence[Values]]] = [*bench.directed.sequences.items()]
-    sequences += [(case.name, [call.arguments for call in case.calls]) for case in corpus(bench)]
-    if drawn := draw_calls(bench, examples, seed):
-        sequences.append(("drawn", drawn))
-
-    def case_of(name: str, calls: Sequence[Values]) -> Case:
-        return bench.make_case(
-            name, [Call(values) for values in calls], RANDOM, case_seed(seed, name)
-        )
-
-    kept = []
-    for name, calls in sequences:
-        case = case_of(name, calls)
-        sizes = [plan_of(bench, call).size_bytes for call in case.calls]
-        if case.has_side_channels:
-            _log.warning("%s is left out: an AXI DMA cannot drive or check a `Stream`", name)
-        elif max(sizes, default=0) > max_bytes:
-            _log.warning(
-                "%s is left out: a call has %s bytes (--max-bytes)", name, f"{max(sizes):,}"
-            )
-        else:
-            kept.append((case, calls))
-    if bench.has_state:
-        # A board is not powered up anew between cases, so the model must see them all as one.
-        return [case_of("all", [values for _, calls in kept for values in calls])]
-    return [case for case, _ in kept]
 
 
 def vector_set(

@@ -61,15 +61,18 @@ class CppFaultError(InputError):
             what = f"reads {name} when it is empty, where the RTL would wait for ever"
         elif slot and kind in ("read", "write", "signal"):
             entries = sizes_bytes[slot.name] // slot.entry_bytes
-            what = f"{verb} `{slot.name}[{offset // slot.entry_bytes}]`, but `{slot.name}` has {entries:,} values"
+            entry = f"{slot.name}[{offset // slot.entry_bytes}]"
+            what = f"{verb} `{entry}`, but `{slot.name}` has {entries:,} values"
         elif kind in ("read", "write"):
             problem, _, name = detail.partition(" ")
             what = f"{verb} outside `{name}`" if name else f"{verb} outside an array ({problem})"
         else:
+            detail = detail.replace("Floating point exception", "division by zero")
             what = {
                 "assert": f"fails its assertion `{detail}`",
-                "signal": f"crashes ({detail.replace('Floating point exception', 'division by zero')})",
+                "signal": f"crashes ({detail})",
                 "exit": "calls exit",
+                "blocked": "does not end: it waits for a lock, a thread or input",
                 ENDLESS: "does not end: it was stopped in a loop",
             }[kind]
         fault = cls(kind, what, program, stack)

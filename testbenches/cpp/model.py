@@ -51,18 +51,14 @@ class CppModel:
     def __call__(self, /, **arguments: Any) -> dict[str, Any]:
         """Call the C++ alone, and return what it wrote, by argument name. Static state is kept."""
         twins = self._twins
-        names = {
-            name.removesuffix("_") if name.removesuffix("_") in self._names else name
-            for name in arguments
-        }
-        if unknown := names - self._names:
-            raise InputError(
-                f"{self.top} has no argument `{min(unknown)}`; it has {', '.join(sorted(self._names))}"
-            )
+        # As for any model, `in_` stands for a name that Python keeps for itself.
         given = {
             name if name in self._names else name.removesuffix("_"): value
             for name, value in arguments.items()
         }
+        if unknown := given.keys() - self._names:
+            own = ", ".join(sorted(self._names))
+            raise InputError(f"{self.top} has no argument `{min(unknown)}`; it has {own}")
         routes = [plain_route(slot, slot.name in given) for slot in twins.slots]
         predictor = Predictor(twins, routes, False, self._programs.function.place)
         frame = predictor.frame_of(given)

@@ -228,7 +228,10 @@ class Predictor:
 
     def _uninitialised(self, what: str) -> CppFaultError:
         fault = CppFaultError(UNINITIALISED, f"makes {what} from a variable that was never set")
-        fault.remark = f"It changes with the memory's earlier content, as it will on a board. The top is at {self._place}."
+        fault.remark = (
+            "It changes with the memory's earlier content, as it will on a board. "
+            f"The top is at {self._place}."
+        )
         return fault
 
 
@@ -243,9 +246,9 @@ def _touched(route: Route, one: Fields, other: Fields) -> int:
 
 def _label(route: Route, path: tuple[str, ...], wrong: Any) -> str:
     entry, parameter = int(np.flatnonzero(wrong.any(axis=1))[0]), route.slot.parameter
-    is_declared = not parameter.is_stream and parameter.extents and entry < parameter.count
-    index = (
-        np.unravel_index(entry, parameter.extents) if is_declared else (entry,) * route.form.is_open
-    )
+    index: Sequence[Any] = (entry,) if route.form.is_open else ()
+    if parameter.extents and not parameter.is_stream and entry < parameter.count:
+        index = np.unravel_index(entry, parameter.extents)
     count = f" ({wrong.sum():,} values in all)" if wrong.sum() > 1 else ""
-    return f"`{route.slot.name}{''.join(f'[{n}]' for n in index)}{''.join(f'.{n}' for n in path)}`{count}"
+    entry_name = route.slot.name + "".join(f"[{n}]" for n in index)
+    return f"`{'.'.join((entry_name, *path))}`{count}"

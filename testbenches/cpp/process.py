@@ -15,9 +15,11 @@ from bittrue.testbenches.toolchain.children import Child
 
 Message = list[bytes]
 
-# HLS code keeps whole images on the stack.
-_WITH_LARGE_STACK = (
-    'ulimit -s 1048576 2>/dev/null || ulimit -s "$(ulimit -Hs)"; ulimit -c 0; exec "$@"'
+# HLS code keeps whole images on the stack, so that gets 1 GiB. A program that prints in an endless
+# loop is stopped once a file has 2 GiB.
+_WITH_LIMITS = (
+    'ulimit -s 1048576 2>/dev/null || ulimit -s "$(ulimit -Hs)"; '
+    'ulimit -c 0; ulimit -f 4194304 2>/dev/null; exec "$@"'
 )
 _SANITIZER_OPTIONS = (
     "detect_leaks=0:detect_odr_violation=0:alloc_dealloc_mismatch=0:new_delete_type_mismatch=0:"
@@ -58,7 +60,7 @@ class Program:
         try:
             with theirs:
                 self._child = Child(
-                    ["/bin/sh", "-c", _WITH_LARGE_STACK, "bittrue", *command], cwd=folder,
+                    ["/bin/sh", "-c", _WITH_LIMITS, "bittrue", *command], cwd=folder,
                     env=environment, stdout=output or subprocess.DEVNULL, stderr=errors,
                     pass_fds=[theirs.fileno()],
                 )  # fmt: skip

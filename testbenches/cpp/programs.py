@@ -107,9 +107,8 @@ class Programs:
     def _units(self) -> list[Unit]:
         project = self.project
         if not project.sources:
-            raise InputError(
-                f"the C++ of {project.top or 'the top'} was not found{self._missing}. {_STATE_SOURCES}."
-            )
+            top = project.top or "the top"
+            raise InputError(f"the C++ of {top} was not found{self._missing}. {_STATE_SOURCES}.")
         return self._preprocessed(project.sources)
 
     @property
@@ -153,7 +152,8 @@ class Programs:
     def _link(self, objects: Sequence[Path], main: str, flags: Sequence[str]) -> Path:
         runtime = [_runtime_object(name) for name in (main, "faults", "streams", "wire")]
         # A test bench may include the top's file, or be listed among the sources too.
-        command = [*objects, *runtime, "-no-pie", "-Wl,--allow-multiple-definition", *flags]
+        options = ["-no-pie", "-Wl,--allow-multiple-definition", *flags]
+        command = [*map(str, objects), *map(str, runtime), *options]
 
         def fill(folder: Path) -> None:
             try:
@@ -162,13 +162,18 @@ class Programs:
                 names = re.findall(r"undefined reference to .(.*).$", error.output, re.M)
                 if not names:
                     raise
+                if other := [name for name in names if name.startswith(f"{self.project.top}(")]:
+                    raise InputError(
+                        f"the test bench calls {other[0]}, but the top at {self.function.place} "
+                        "has other arguments"
+                    ) from None
                 what = "the test bench" if main == "test_bench" else self.project.top
                 raise InputError(
                     f"{what} uses {', '.join(list(dict.fromkeys(names))[:5])}, which none of its "
                     f"files defines{self._missing}. {_STATE_SOURCES}."
                 ) from None
 
-        return cached(CACHE_KIND, map(str, command), fill) / "program"
+        return cached(CACHE_KIND, command, fill) / "program"
 
 
 def binary_tool(name: str, arguments: Sequence[str | Path]) -> str:

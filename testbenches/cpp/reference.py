@@ -178,7 +178,8 @@ class CppReference:
 
     def run_test_bench(self, answer: Answer | None, keeps_all: bool = False) -> TestBenchRun:
         """With no `answer` it gets the results of the C++, and is stopped once enough are kept."""
-        predictor, calls, predictions = self.predictor, [], []
+        predictor, predictions = self.predictor, []
+        calls: list[Call] = []
         count = kept_bytes = most_beats = 0
         fault, may_go_on = None, True
         with self._lock, TestBench(self.programs, predictor.routes) as test_bench:
@@ -259,7 +260,8 @@ class CppReference:
     @property
     def notes(self) -> list[str]:
         notes = [
-            f"the C++ has undefined behaviour at {place}. The RTL may differ there without being to blame"
+            f"the C++ has undefined behaviour at {place}. "
+            "The RTL may differ there without being to blame"
             for place in list(self._undefined)[:3]
         ]
         if self.was_polled:
@@ -275,7 +277,8 @@ class CppReference:
         if symbols.mathematics:
             hints.append(
                 f"The C++ calls {', '.join(symbols.mathematics)}, whose last bits differ between "
-                "this machine's library and the vendor's. To allow for that, state a tolerance."
+                "this machine's library and the vendor's. For a floating-point output, state a "
+                "tolerance. For fixed point, set XILINX_HLS to use the vendor's own functions."
             )
         if (
             symbols.has_state

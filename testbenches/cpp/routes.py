@@ -151,7 +151,7 @@ def _declared(slot: Slot) -> CType:
 
 
 def _form(slot: Slot, export: Export, name: str, side_names: dict[str, str]) -> Form:
-    sides = {(field,): channel for field, channel in side_names.items()}
+    sides: dict[FieldPath, str] = {(field,): channel for field, channel in side_names.items()}
     own = [path for path in slot.scalars if path not in sides]
     whole, argument = export.whole(name), export.carriers(name)[0]
     known = whole.c_type if whole else argument.declared or _reported(argument)
@@ -181,7 +181,7 @@ def _form(slot: Slot, export: Export, name: str, side_names: dict[str, str]) -> 
 
 def _reported(argument: Argument) -> CType | None:
     element = parse_element(argument.c_type or "")
-    return element and CType(element.name)
+    return CType(element.name) if element else None
 
 
 def _source_of(target: FieldPath, own: Sequence[FieldPath], count: int) -> FieldPath | None:

@@ -43,6 +43,9 @@ def _read(unit: Unit, name: str) -> Function | None:
     flags = [*unit.flags, f"-include{unit.source.path}"]
     root = parse("bittrue_formulas", text, unit.source.is_c, flags)
     found = [each for each in _functions(root, "") if name in (each[0], each[1].spelling)]
+    own_files = {path.resolve() for path in unit.files}
+    found = [each for each in found if Path(each[1].location.file.name).resolve() in own_files]
+    found = [each for each in found if each[0] == name] or found
     if len(found) > 1:
         raise InputError(f"{unit.source.path} defines `{name}` {len(found)} times")
     if not found:

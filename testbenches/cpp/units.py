@@ -131,6 +131,13 @@ def refusal(source: Source, error: ProgramError) -> Exception:
         advice = f"{_STATE_FLAGS}: --cflags=-I<the folder that has {missing[1]}>."
         if re.match(r"hls_|ap_|xf_", missing[1]) and not headers.vendor_folder():
             advice += " For a header of the vendor's, set XILINX_HLS to its installation."
+    elif (
+        re.search(r"\bhls\b", lines[first].partition("error: ")[2]) and not headers.vendor_folder()
+    ):
+        advice = (
+            "bittrue's own headers lack that part of the vendor's library. Set XILINX_HLS to the "
+            "vendor's installation."
+        )
     elif undeclared := re.search(
         r"\b([A-Z][A-Z\d_]*)\W* (was not declared|undeclared)", lines[first]
     ):
@@ -170,4 +177,5 @@ def _moved(name: str, found: Path) -> str:
             (inner / name).parent.mkdir(parents=True, exist_ok=True)
             (inner / name).write_text(f'#include "{found}"\n')
 
-    return f"-idirafter{cached(CACHE_KIND, ['alias', name, str(found)], fill).joinpath(*['in'] * depth)}"
+    aliases = cached(CACHE_KIND, ["alias", name, str(found)], fill)
+    return f"-idirafter{aliases.joinpath(*['in'] * depth)}"

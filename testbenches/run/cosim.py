@@ -7,6 +7,7 @@ from bittrue.errors import InputError
 from bittrue.testbenches.bench.definition import TEST_BENCH, BenchDefinition
 from bittrue.testbenches.cpp.reference import CppReference, TestBenchRun
 from bittrue.testbenches.cpp.test_bench import Ending
+from bittrue.testbenches.readers.vitis.project import Project
 from bittrue.testbenches.run import report
 from bittrue.testbenches.run.regression import (
     DIAGNOSED_FAILURES,
@@ -53,7 +54,7 @@ def cosimulate(bench: BenchDefinition, settings: Settings, command: str) -> Cosi
         if failure:
             failure = _explained(runner, case, failure, settings, command)
             failure = replace(failure, waves=str(waves)) if waves else failure
-        failure = failure or _judged(run, bench.design.top, command)
+        failure = failure or _judged(run, cpp.programs.project, command)
         reports = [replace(passed, failure=failure, notes=(*passed.notes, *_notes(run)))]
         is_worth_it = run.calls and not (failure and failure.kind != report.TEST_BENCH)
         for again in _reruns(bench, case, settings) if is_worth_it else ():
@@ -116,28 +117,30 @@ def _explained(
     return runner.investigate(outcome, stem).failure or failure
 
 
-def _judged(run: TestBenchRun, top: str, command: str) -> Failure | None:
+def _judged(run: TestBenchRun, project: Project, command: str) -> Failure | None:
     ending = run.ending
     if ending.crash:
         what = f"the test bench {ending.crash}"
     elif ending.status:
         what = f"the test bench ended with the exit status {ending.status}"
     elif not run.count:
-        what = f"the test bench never called {top}"
+        what = f"the test bench never called {project.top}"
     else:
         return None
-    blame = f"\n  The RTL equalled the C++ in all {run.count:,} of its calls, so the RTL is not to blame."
-    return Failure(
-        report.TEST_BENCH,
-        max(run.count - 1, 0),
-        f"{what}.{blame * bool(run.count)}",
-        command=command,
-    )
+    lines = [f"{what}."]
+    if project.missing:
+        lines.append(f"The project lists {', '.join(project.missing)}, which was not found.")
+    if run.count:
+        lines.append("The RTL equalled the C++ in every call, so the RTL is not to blame.")
+    return Failure(report.TEST_BENCH, max(run.count - 1, 0), "\n  ".join(lines), command=command)
 
 
 def _notes(run: TestBenchRun) -> Iterator[str]:
     if run.count > len(run.calls):
-        yield f"of the test bench's {run.count:,} calls, the first {len(run.calls):,} are kept and made again"
+        yield (
+            f"of the test bench's {run.count:,} calls, the first {len(run.calls):,} are kept and "
+            "made again"
+        )
     if run.ending.has_read_empty_stream:
         yield "the test bench reads a stream that is empty, and gets zeros"
 

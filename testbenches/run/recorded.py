@@ -24,9 +24,9 @@ from bittrue.vectors.timing import IDEAL
 class RecordedBench(BenchDefinition):
     """A recording holds the words of each port, so this design has no C types and no wholes."""
 
-    def __init__(self, export: Any, name: str | None = None, **options: Any) -> None:
-        super().__init__(export, dict, **options | {"verbatim_streams": True})
-        self.name = name or self.design.top
+    def __init__(self, export: Any) -> None:
+        super().__init__(export, dict, verbatim_streams=True)
+        self.name = self.design.top
         self.options = self.options.for_unknown_work(self.design.estimate)
         self.origin = replace(self.origin, command_name=str(export))
 

@@ -248,8 +248,9 @@ class Runner:
         for number, verdict in enumerate(answer.verdicts):
             if problem := self._problem(calls[number], verdict, case):
                 return answer.verdicts[: number + 1], Failure("mismatch", index + number, problem)
-        fault = answer.failure
-        return answer.verdicts, fault and Failure(fault.kind, index + fault.call, fault.message)
+        if fault := answer.failure:
+            return answer.verdicts, Failure(fault.kind, index + fault.call, fault.message)
+        return answer.verdicts, None
 
     def _requests(
         self, case: Case, indices: Sequence[int]

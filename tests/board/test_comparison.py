@@ -11,7 +11,8 @@ from support import GAIN, REGISTERS, ROOT, cli, edited
 import bittrue
 from bittrue.golden import fast as golden
 from bittrue.testbenches.board.comparer import compare_outputs
-from bittrue.testbenches.board.exporter import select_cases, vector_set
+from bittrue.testbenches.board.exporter import vector_set
+from bittrue.testbenches.board.selection import select_cases
 from bittrue.testbenches.kernels.fast import bench as fast
 from bittrue.vectors import manifest as manifests
 from bittrue.vectors.board import write_set

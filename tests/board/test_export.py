@@ -13,7 +13,8 @@ from support import ADDER, GAIN, GAIN_BENCH, PIXELS, cli
 
 import bittrue
 from bittrue.golden import fast as golden
-from bittrue.testbenches.board.exporter import select_cases, vector_set
+from bittrue.testbenches.board.exporter import vector_set
+from bittrue.testbenches.board.selection import select_cases
 from bittrue.testbenches.kernels.fast import bench as fast
 from bittrue.testbenches.toolchain.tools import icarus, verilator
 from bittrue.vectors import manifest as manifests

@@ -10,7 +10,8 @@ from bittrue.cli.outputs import Views, check_outputs, command
 from bittrue.cli.progress import progress
 from bittrue.testbenches.bench import loader
 from bittrue.testbenches.board.comparer import compare_outputs
-from bittrue.testbenches.board.exporter import select_cases, vector_set
+from bittrue.testbenches.board.exporter import vector_set
+from bittrue.testbenches.board.selection import select_cases
 from bittrue.testbenches.run.regression import DEFAULT_OUT
 from bittrue.testbenches.run.report import Report
 from bittrue.testbenches.run.runner import file_stem

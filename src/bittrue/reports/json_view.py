@@ -22,6 +22,8 @@ def to_document(report: Report, **extra: Any) -> dict[str, Any]:
             "problem": bench.problem,
             "unchecked": bench.unchecked,
             "notes": bench.notes,
+            "drawn_calls": bench.drawn_calls
+            and {"legal": bench.drawn_calls.legal, "discarded": bench.drawn_calls.discarded},
             "coverage": bench.coverage and bench.coverage.as_data(),
             **_totals(bench.cases),
             **_timing(bench),

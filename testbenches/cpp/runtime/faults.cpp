@@ -11,6 +11,7 @@
 extern "C" {
 // These exist only in a sanitized program.
 #define WEAK __attribute__((weak))
+WEAK void __asan_set_error_report_callback(void (*)(const char*));
 WEAK void* __asan_get_report_address();
 WEAK int __asan_get_report_access_type();
 WEAK const char* __asan_get_report_description();
@@ -46,6 +47,17 @@ void on_signal(int number, siginfo_t* info, void*) {
     fault("signal", strsignal(number), has_address ? reinterpret_cast<uint64_t>(info->si_addr) : 0);
 }
 
+// Not `__asan_on_error`, in which looking up an address would wait for a lock that it holds.
+void on_bad_access(const char*) {
+    if (!is_in_call) return;
+    void *address = __asan_get_report_address(), *start = nullptr;
+    char name[128] = "";
+    size_t size = 0;
+    __asan_locate_address(address, name, sizeof name, &start, &size);
+    std::string detail = std::string(__asan_get_report_description()) + " " + name;
+    fault(__asan_get_report_access_type() ? "write" : "read", detail, uint64_t(address));
+}
+
 // Before the user's own static constructors, which may crash too.
 __attribute__((constructor(101))) void catch_signals() {
     static char room[1 << 18];  // The user's stack may be what ran out.
@@ -57,6 +69,7 @@ __attribute__((constructor(101))) void catch_signals() {
     for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGVTALRM}) {
         sigaction(number, &action, nullptr);
     }
+    if (__asan_set_error_report_callback) __asan_set_error_report_callback(on_bad_access);
     void* first;
     backtrace(&first, 1);  // It loads a library, which a signal handler must not.
 }
@@ -74,16 +87,6 @@ void __sanitizer_cov_trace_pc() {
 
 void __assert_fail(const char* condition, const char*, unsigned, const char*) {
     fault("assert", condition);
-}
-
-void __asan_on_error() {
-    if (!is_in_call) return;
-    void *address = __asan_get_report_address(), *start = nullptr;
-    char name[128] = "";
-    size_t size = 0;
-    __asan_locate_address(address, name, sizeof name, &start, &size);
-    std::string detail = std::string(__asan_get_report_description()) + " " + name;
-    fault(__asan_get_report_access_type() ? "write" : "read", detail, uint64_t(address));
 }
 
 void __ubsan_on_report() {

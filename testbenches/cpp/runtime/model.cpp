@@ -7,9 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 
 #include "runtime.h"
 
@@ -26,6 +28,7 @@ namespace {
 // faults.py has the same numbers, to tell which argument an address belongs to.
 constexpr uint64_t kFirstRange = 3ull << 44, kRangeBytes = 1ull << 36;
 constexpr uint64_t kPageBytes = 1 << 16;
+constexpr time_t kBlockedSeconds = 3;
 
 char* place_of(size_t slot) {
     return reinterpret_cast<char*>(kFirstRange + slot * kRangeBytes + kRangeBytes / 2);
@@ -65,10 +68,22 @@ void flush_subnormals() {
 #endif
 }
 
+clock_t clock_at_check;
+
+// A call that waits for a lock or for input takes no steps and no processor time.
+void check_progress(int) {
+    if (clock() - clock_at_check < CLOCKS_PER_SEC / 1000) fault("blocked");
+    clock_at_check = clock();
+}
+
+// 0 lifts the limits.
 void limit_seconds(uint64_t seconds) {
-    itimerval timer = {};
-    timer.it_value.tv_sec = seconds;
-    setitimer(ITIMER_VIRTUAL, &timer, nullptr);
+    const time_t period = seconds ? kBlockedSeconds : 0;
+    const itimerval busy = {{}, {time_t(seconds), 0}}, idle = {{period, 0}, {period, 0}};
+    clock_at_check = clock();
+    signal(SIGALRM, check_progress);
+    setitimer(ITIMER_VIRTUAL, &busy, nullptr);
+    setitimer(ITIMER_REAL, &idle, nullptr);
 }
 
 // The request has the limits, then for each slot its number of streams and the size of their
@@ -151,7 +166,7 @@ void on_empty_read(const Queue* queue) { fault("empty", "", reinterpret_cast<uin
 
 using namespace bittrue;
 
-extern "C" void bittrue_test_bench_call(void**, int) {}
+extern "C" void bittrue_test_bench_call(void**, const char*) {}
 
 // The user's own `main`, if a source has one, is never run.
 extern "C" int __wrap_main() {

@@ -40,11 +40,16 @@ void on_empty_read(const Queue*) {
 
 using namespace bittrue;
 
-extern "C" void bittrue_test_bench_call(void** slots, int count) {
+// `kinds` has a `p` for each pointer and a `v` for each value. Measuring a value would search the
+// whole stack.
+extern "C" void bittrue_test_bench_call(void** slots, const char* kinds) {
     std::cout.flush();
     fflush(nullptr);
     Words places;
-    for (int i = 0; i < count; i++) places.insert(places.end(), {uint64_t(slots[i]), bytes_from(slots[i])});
+    for (int i = 0; kinds[i]; i++) {
+        places.push_back(uint64_t(slots[i]));
+        places.push_back(kinds[i] == 'p' ? bytes_from(slots[i]) : 0);
+    }
     send({"call", packed(places)});
     for (;;) {
         // Each step has a kind, an address and a size, and then a string.

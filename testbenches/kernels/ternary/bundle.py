@@ -17,7 +17,8 @@ from bittrue.networks.pipeline import sources
 from bittrue.networks.pipeline.design import Design
 from bittrue.networks.pipeline.memories import from_stream
 from bittrue.testbenches.analysis.fifo_sizing import study
-from bittrue.testbenches.board.exporter import DESIGN_DMA_LENGTH_BITS, select_cases, vector_set
+from bittrue.testbenches.board.exporter import DESIGN_DMA_LENGTH_BITS, vector_set
+from bittrue.testbenches.board.selection import select_cases
 from bittrue.testbenches.kernels.ternary import bench as ternary
 from bittrue.testbenches.kernels.ternary.images import exercised
 from bittrue.testbenches.run.regression import Settings

@@ -30,9 +30,9 @@ class Surroundings:
         """Return what a path names from one of `bases`, or else what has most of its ending."""
         parts = PureWindowsPath(written).parts
         for base in bases if parts else ():
-            path = os.path.normpath(base / written.replace("\\", "/"))
+            path = Path(os.path.normpath(base / written.replace("\\", "/")))
             if os.path.isdir(path) if is_folder else os.path.exists(path):  # noqa: PTH110, PTH112
-                return Path(path)
+                return path
         endings = (Path(*parts[start:]) for start in range(1, len(parts) - 1))
         for path in (root / ending for ending in endings for root in self._roots()):
             if os.path.exists(path) and ".." not in path.parts:  # noqa: PTH110

@@ -79,7 +79,9 @@ def _solution_of(origin: Path) -> Path:
 def _resolved(listing: Listing, solution: Path, top: str) -> Project:
     around = Surroundings(solution, top)
     code: dict[bool, dict[Path, Source]] = {False: {}, True: {}}
-    data, headers, missing = [], [], []
+    data: list[Path] = []
+    headers: list[Path] = []
+    missing = []
     for entry in listing.entries:
         suffix = PureWindowsPath(entry.path).suffix.lower()
         # In hls.app a test bench file is relative to the solution.

@@ -43,7 +43,7 @@ def read_recording(solution: Path | None, origin: str) -> Recording:
         )
     counts = _numbers(solution / "sim/tv/cdatafile/ref.tcl", "set trans_num")
     found: dict[str, dict[str, Sequence[Words]]] = {"in": {}, "out": {}}
-    word_bytes = {}
+    word_bytes: dict[str, int] = {}
     for path in sorted(solution.glob("sim/tv/*datafile/*.dat")):
         if name := _FILE.fullmatch(path.name):
             content = read_bytes(path, MAX_FILE_BYTES, "a recording")

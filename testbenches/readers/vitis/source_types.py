@@ -6,6 +6,7 @@ from dataclasses import replace
 from bittrue.testbenches.design.c_types import CType
 from bittrue.testbenches.design.export import RETURN, Argument, Binding, Interface
 from bittrue.testbenches.design.function import CParameter, Function
+from bittrue.testbenches.design.packed import has_dtype
 from bittrue.testbenches.readers.vitis.directives import Directive
 from bittrue.testbenches.readers.vitis.signature import Parameter
 
@@ -76,6 +77,8 @@ def _as_in_hardware(c_type: CType) -> CType:
     """The device has no bit-fields, and more room for an ap_int of over 64 bits."""
     if not c_type.fields:
         return replace(c_type, size_bits=0)
+    if len(c_type.fields) == 1 and not has_dtype(c_type):  # It only wraps a wide word.
+        return _as_in_hardware(c_type.fields[0].type).array(*c_type.shape)
     fields = tuple(replace(field, type=_as_in_hardware(field.type)) for field in c_type.fields)
     scalars = (part for part in map(c_type.at, c_type.paths()) if part.scalar)
     is_alike = all(part.size_bits == 8 * part.scalar.storage_bytes for part in scalars)  # type: ignore[union-attr]
