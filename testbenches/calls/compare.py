@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bittrue.errors import InputError
-from bittrue.testbenches.calls.differences import difference, differs, exact
+from bittrue.testbenches.calls.differences import alike_as_floats, difference, differs, exact
 from bittrue.testbenches.design.elements import Data, as_data, parse_element
 from bittrue.testbenches.design.packed import packed
 from bittrue.testbenches.ports.side_channels import is_sparse, without_unkept, without_unset
@@ -115,6 +115,7 @@ class _Tally:
             wanted = as_data(data_of(wanted))
             self.compared += wanted.size
             excused = _never_set(output, got, wanted) | _padding(output, got)
+            excused = excused | _same_floats(output, got, wanted)
             if found := difference(output.element, got, wanted, excused, output.tolerance_ulps):
                 yield f"`{name}`: {found}{_type_hint(output)}"
             if stream is not None and is_sparse(stream, output.bus_bytes):
@@ -171,8 +172,15 @@ def _in_stream(output: Output, got: Stream, wanted: Stream) -> Iterator[str]:
         data, model = without_unset(got, wanted, output), as_data(wanted.data)
     else:
         data, model = as_data(got.data), without_unkept(wanted, output.element, output.size_bytes)
-    if found := difference(output.element, data, model, np.False_, output.tolerance_ulps):
+    excused = _same_floats(output, data, model)
+    if found := difference(output.element, data, model, excused, output.tolerance_ulps):
         yield f": {found}"
+
+
+def _same_floats(output: Output, got: Data, wanted: Data) -> Any:
+    if not output.may_hold_floats:
+        return np.False_
+    return alike_as_floats(output.element, got, wanted, output.tolerance_ulps)
 
 
 def _is_unchanged(output: Output, got: Data) -> bool:

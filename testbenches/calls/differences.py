@@ -73,6 +73,24 @@ def difference(
     return values + scope + "".join(lines)
 
 
+def alike_as_floats(element: Element, actual: Data, expected: Data, tolerance_ulps: int) -> Any:
+    """Mark the integers whose bits, taken as floats, are within a tolerance or are both NaN.
+
+    C passes a NaN's payload on, but the vendor's cores give one NaN. Only that one is accepted,
+    since small negative integers have the bits of NaNs too.
+    """
+    got, wanted = exact(actual), exact(expected)
+    if got.size != wanted.size or not {got.dtype.kind, wanted.dtype.kind} <= {"i", "u"}:
+        return np.False_
+    size = element.bits // 8
+    words = [values.astype(f"<u{size}") for values in (got, wanted)]
+    one, other = (each.view(f"<f{size}") for each in words)
+    floats = Element("", element.bits, layout=one.dtype)
+    is_quiet_nan = words[0] == np.array(np.nan, one.dtype).view(words[0].dtype)
+    alike = is_quiet_nan & np.isnan(other)
+    return alike | (_ulps_apart(floats, one, other) <= tolerance_ulps) if tolerance_ulps else alike
+
+
 def ulps_text(count: int) -> str:
     return f"{count:,} ulp{'s' * (count != 1)}"
 

@@ -219,12 +219,17 @@ class _Planner:
 
     @property
     def has_remarks(self) -> bool:
-        return bool(self._notes or self.plan.hints or self._ports.options.tolerance)
+        has_floats = self._export.stand_ins or self._ports.options.tolerance
+        return bool(self._notes or self.plan.hints or has_floats)
 
     def with_remarks(self, output: Output) -> Output:
         notes = [*output.notes, *self._notes]
         ulps = self._export.by_carrier(self._ports.options.tolerance).get(output.argument.name, 0)
-        if ulps and not any(part.layout is not None for _, part in output.element.numbers()):
+        element = output.element
+        is_word = element.layout is None and not element.format and element.bits in (32, 64)
+        output = replace(output, may_hold_floats=is_word and bool(self._export.stand_ins))
+        has_floats = any(part.layout is not None for _, part in element.numbers())
+        if ulps and not has_floats and not output.may_hold_floats:
             raise InputError(f"a tolerance is for floating point, and not {output.element.name}")
         if ulps:
             notes.append(f"`{output.label}` may differ from the model by {ulps_text(ulps)}")

@@ -32,6 +32,8 @@ class CppFaultError(InputError):
         self.remark = ""
         #: Which call of a sequence it was, from 0.
         self.call_index = 0
+        #: The basic blocks that the call took, if it ran to its end.
+        self.steps = 0
 
     @property
     def site(self) -> tuple[object, ...]:

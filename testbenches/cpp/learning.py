@@ -63,6 +63,7 @@ class _Learner:
         try:
             prediction = self._predictor.predict(frame, self.step_limit, is_drawn=True)
         except CppFaultError as fault:
+            self._steps = fault.steps
             return None if fault.kind == UNINITIALISED else fault
         self._steps = prediction.steps
         return CppFaultError("", "") if prediction.undefined else None
@@ -116,6 +117,10 @@ class _Learner:
         for round_number in range(_ROUNDS):
             frames = [draws.fresh(self._choose) for _ in range(batch)]
             illegal = [frame for frame in frames if self.fault(frame)]
+            if not round_number and self.fault(
+                zeros := draws.fresh(lambda low, high: max(low, min(high, 0)))
+            ):
+                illegal.append(zeros)  # Hypothesis draws this call first, and its like often.
             if len(illegal) <= batch // 8 * bool(round_number):
                 break
             if not round_number:
@@ -167,7 +172,8 @@ class _Learner:
             typical - reach(-1, typical - bounds.low),
             typical + reach(1, bounds.high - typical),
         )
-        return replace(bounds, low=low, high=high, step=step)
+        avoids_zero = low <= 0 <= high and not is_legal(0)
+        return replace(bounds, low=low, high=high, step=step, avoids_zero=avoids_zero)
 
     def _blame(self, draws: Draws, frame: Frame) -> tuple[Key | None, Bounds | None]:
         """Put fields back as in the legal call, the largest first, until the call is legal."""

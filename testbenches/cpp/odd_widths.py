@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from bittrue.testbenches.cpp.libclang import Node, kind_of, parse
 
 _NAME = re.compile(r"(u?)int(\d+)")
+# The vendor's compiler also takes such a constant as the size of an array, as C++ does.
+_CONSTANT = re.compile(r"^static const int (\w+) *= *(\d{1,9}) *;", re.M)
 _VALUES = ("CSTYLE_CAST_EXPR", "CALL_EXPR", "BINARY_OPERATOR", "COMPOUND_ASSIGNMENT_OPERATOR")
 
 
@@ -27,6 +29,7 @@ def declared_width(c_type: Node) -> tuple[bool, int] | None:
 
 
 def with_widths_kept(preprocessed: str) -> str:
+    preprocessed = _CONSTANT.sub(r"enum { \1 = \2 };", preprocessed)
     insertions = sorted(_insertions(parse("text.c", preprocessed, is_c=True), depth=0))
     pieces, done = [], 0
     for offset, _, text in insertions:

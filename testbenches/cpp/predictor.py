@@ -113,8 +113,13 @@ class Predictor:
             name = route.slot.name
             if route.slot.is_stream and route.is_passed:
                 given[name] = first_entries(frame[name], self._taken(route, frame, plain))
-            elif route.is_output and (fields := self._output(route, frame, plain, sanitized)):
-                outputs[name] = fields
+            elif route.is_output:
+                try:
+                    fields = self._output(route, frame, plain, sanitized)
+                except CppFaultError as fault:
+                    fault.steps = plain.steps
+                    raise
+                outputs |= {name: fields} if fields else {}
         return Prediction(given, outputs, plain.steps, plain.was_polled, sanitized.undefined)
 
     def has_enough(self, frame: Frame, step_limit: int) -> bool:

@@ -33,7 +33,8 @@ _MEASURED = (
     "-ftrivial-auto-var-init=zero", "-fsanitize=address", "-fno-sanitize-address-use-after-scope",
     "--param=asan-instrument-reads=0", "--param=asan-instrument-writes=0",
 )  # fmt: skip
-_LIBRARY_DATA = re.compile(r"guard variable|std::|hls::stream<|ap_(private|int|fixed)|_|\.")
+# Guards, type information, and the static data of the compiler, of `std` and of the HLS headers.
+_LIBRARY_DATA = re.compile(r"_Z(GV|T|Z?N?K?(St|3hls|\d+ap_(private|int|fixed)))|__|\.|DW\.ref")
 _LIBRARY_MATHEMATICS = re.compile(
     r"(a?(sin|cos|tan)h?|atan2|exp(2|m1)?|log(2|10|1p)?|pow|erfc?|cbrt|hypot|sincos)f?"
 )
@@ -88,18 +89,14 @@ class Programs:
         objects = self._objects(_PLAIN)
 
         def fill(folder: Path) -> None:
-            (folder / "symbols").write_text(binary_tool("nm", ["--demangle", *objects]))
+            (folder / "symbols").write_text(binary_tool("nm", objects))
 
-        text = (cached(CACHE_KIND, ["nm", *map(str, objects)], fill) / "symbols").read_text()
+        text = (cached(CACHE_KIND, ["symbols", *map(str, objects)], fill) / "symbols").read_text()
         found = re.findall(r"^[\da-f ]{16} (\w) (.*)", text, re.M)
         data = (name for kind, name in found if kind in "bBdDCuV")
         called = (name for kind, name in found if kind == "U")
         return Symbols(
-            any(
-                not _LIBRARY_DATA.match(re.sub(r"^\S+ (?=ap_)", "", name))
-                and "typeinfo" not in name
-                for name in data
-            ),
+            any(not _LIBRARY_DATA.match(name) for name in data),
             tuple(sorted({name for name in called if _LIBRARY_MATHEMATICS.fullmatch(name)})),
         )
 

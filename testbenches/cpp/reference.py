@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from hypothesis import strategies as st
 
+from bittrue.errors import InputError
 from bittrue.testbenches.calls.plan import as_arguments
 from bittrue.testbenches.cpp.discards import Discards
 from bittrue.testbenches.cpp.faults import UNDEFINED, UNINITIALISED, CppFaultError
@@ -61,8 +62,8 @@ class CppReference:
         self.discards = Discards()
         self.was_polled = False
         self._undefined: dict[str, None] = {}
+        self._unused_test_bench = ""
         self._drawn_step_limit: int | None = None
-        self._is_used = False
         self._lock = threading.RLock()
         # By the identity of the arguments, which each entry keeps alive.
         self._remembered: collections.deque[tuple[list[Values], list[Call] | CppFaultError]]
@@ -134,7 +135,7 @@ class CppReference:
 
     def _run(self, given: Sequence[Values], is_drawn: bool) -> list[Call]:
         predictor, made = self.predictor, []
-        self._power_up()
+        predictor.twins.power_up()
         for index, arguments in enumerate(given):
             frame = predictor.frame_of(self.design.by_name(arguments))
             try:
@@ -144,22 +145,11 @@ class CppReference:
                 raise
         return made
 
-    def _power_up(self) -> None:
-        """The sanitizer reports each place once, so it too has state."""
-        if self.has_state or self._is_used:
-            self.predictor.twins.power_up()
-        self._is_used = False
-
     def _predict(self, frame: Frame, is_drawn: bool) -> Prediction:
         limit = (is_drawn and self._drawn_step_limit) or self._step_limit(frame)
-        try:
-            prediction = self.predictor.predict(frame, limit, is_drawn)
-        except CppFaultError:
-            self._is_used = True
-            raise
+        prediction = self.predictor.predict(frame, limit, is_drawn)
         self.was_polled |= prediction.was_polled
         if prediction.undefined:
-            self._is_used = True
             if is_drawn:
                 raise CppFaultError(UNDEFINED, f"has undefined behaviour at {prediction.undefined}")
             self._undefined[prediction.undefined] = None
@@ -174,7 +164,15 @@ class CppReference:
     @functools.cached_property
     def recording(self) -> TestBenchRun | None:
         """The test bench's first calls, for which it got the results of the C++."""
-        return self.run_test_bench(None) if self.programs.project.test_bench else None
+        if not self.programs.project.test_bench:
+            return None
+        try:
+            _ = self.programs.test_bench
+        except InputError as error:
+            _ = self.programs.models  # The top's own errors still count.
+            self._unused_test_bench = str(error).partition("\n")[0].rstrip(":")
+            return None
+        return self.run_test_bench(None)
 
     def run_test_bench(self, answer: Answer | None, keeps_all: bool = False) -> TestBenchRun:
         """With no `answer` it gets the results of the C++, and is stopped once enough are kept."""
@@ -183,7 +181,7 @@ class CppReference:
         count = kept_bytes = most_beats = 0
         fault, may_go_on = None, True
         with self._lock, TestBench(self.programs, predictor.routes) as test_bench:
-            self._power_up()
+            predictor.twins.power_up()
             for pending in test_bench.calls():
                 is_kept = keeps_all or (len(calls) < MAX_KEPT_CALLS and kept_bytes < MAX_KEPT_BYTES)
                 if not may_go_on or not (is_kept or answer):
@@ -245,7 +243,6 @@ class CppReference:
         _log.info("Learning which calls %s takes", self.design.top)
         with self._lock:
             draws, self._drawn_step_limit = learn(predictor, recorded, self._step_limit({}))
-            self._is_used = True
 
         @st.composite
         def calls(draw: st.DrawFn) -> Values:
@@ -264,6 +261,11 @@ class CppReference:
             "The RTL may differ there without being to blame"
             for place in list(self._undefined)[:3]
         ]
+        if self._unused_test_bench:
+            notes.append(
+                f"the test bench's calls were not used: {self._unused_test_bench}. `bittrue cosim` "
+                "says more"
+            )
         if self.was_polled:
             notes.append(
                 "the C++ asks whether a stream is empty or full, so stalls may change its results. "

@@ -101,7 +101,8 @@ def compiled(unit: Unit, flags: Sequence[str], shim: str = "") -> Path:
     """Return an object file. `shim` is text to compile after the unit's own."""
 
     def fill(folder: Path) -> None:
-        _log.info("Compiling %s", unit.source.path.name)
+        how = " with sanitizers" if any("undefined" in flag for flag in flags) else ""
+        _log.info("Compiling %s%s", unit.source.path.name, how)
         # The file's name is in the object, so it is one that no path of a user's can be.
         (folder / "shim").write_text(shim)
         text = ["-include", str(unit.source.path), *_language(unit.source), "shim"]

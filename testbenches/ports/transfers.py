@@ -98,6 +98,8 @@ class Output:
     #: Of that whole as the call gave it, unless it is a struct.
     whole_shape: tuple[int, ...] | None = None
     tolerance_ulps: int = 0
+    #: It is an integer that may carry a float's bits, since the device has floating-point cores.
+    may_hold_floats: bool = False
     #: What may explain a wrong value of it.
     hints: tuple[str, ...] = ()
 

@@ -95,10 +95,12 @@ class Fuzzer:
         self._seconds = seconds
         with lookahead(runner) as ahead, contextlib.suppress(_Stop):
             while self._examples < examples and not self._smallest:
-                count = int(min(examples - self._examples, _BATCH_EXAMPLES))
+                # A short batch has only the simplest examples, and C++ may discard them all.
+                spare = _RETRY_EXAMPLES if self._bench.cpp else 0
+                count = int(min(examples - self._examples + spare, _BATCH_EXAMPLES))
                 # Skipped examples move the seed on too, or a batch of them would come again.
                 batch_seed = case_seed(seed, str(self._examples + self._skipped))
-                self._scout(ahead, batch_seed, count)
+                self._scout(ahead, batch_seed, count, examples - self._examples)
             if self._smallest:
                 # Hypothesis took the failing example for a pass, so it is led there again.
                 self._shrink(runner, batch_seed, count, passing_draws=self._failing_draw)
@@ -121,9 +123,9 @@ class Fuzzer:
             for seed in range(_RETRY_EXAMPLES):
                 self._attempt(runner, Scenario(alone, case.timing, seed, case.random_state))
 
-    def _scout(self, ahead: Lookahead, seed: int, count: int) -> None:
+    def _scout(self, ahead: Lookahead, seed: int, count: int, most_run: float) -> None:
         """Run one batch up to its first failure, drawing while the simulator works."""
-        draws = itertools.count()
+        draws, started = itertools.count(), itertools.count(1)
 
         def judge(leaving: int) -> None:
             for draw, outcome in ahead.outcomes(leaving):
@@ -143,6 +145,8 @@ class Fuzzer:
                     raise _Stop
             elif not self._skips(case):
                 ahead.submit(draw, case)
+                if next(started) >= most_run:
+                    raise _Stop
 
         try:
             self._draw(seed, count, start)
