@@ -8,6 +8,7 @@ BUILT_IN := conv fast fast-sad fast-sad8 pointwise ternary ternary-conv ternary-
 .PHONY: sim fuzz vectors test lint rtl bench nightly clean
 
 sim: $(VENV)/.all
+	$(BIN)/bittrue cosim examples/gain --no-html
 	$(BIN)/bittrue sim $(ARGS)
 
 fuzz: $(VENV)/.all

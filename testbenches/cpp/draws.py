@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bittrue.testbenches.cpp.routes import Route
 from bittrue.testbenches.cpp.slots import FieldPath, Fields, Frame, Scalar, entries_of
 
-#: Returns an integer between two others. A failure shrinks towards 0.
+#: Returns an integer between two others.
 Choose = Callable[[int, int], int]
 #: A slot's name, and one of its fields.
 Key = tuple[str, FieldPath]
@@ -108,10 +108,15 @@ class Draws:
 def _numbers(like: NDArray[Any], bounds: Bounds, choose: Choose) -> NDArray[Any]:
     is_float = like.dtype.kind == "f"
     if like.size <= _CHOSEN_ONE_BY_ONE and not is_float:
-        drawn = np.array([choose(bounds.low, bounds.high) for _ in range(like.size)], like.dtype)
+        # Hypothesis favours 0, which as a length would leave nothing to compare.
+        steps = (
+            choose(bounds.low - bounds.typical, bounds.high - bounds.typical) for _ in like.flat
+        )
+        drawn = np.array([bounds.typical + step for step in steps], like.dtype)
     else:
         style, rng = choose(0, 7), np.random.default_rng(choose(0, 2**32 - 1))
-        bits = choose(1, max(-bounds.low, bounds.high, 1).bit_length())
+        most_bits = max(-bounds.low, bounds.high, 1).bit_length()
+        bits = most_bits - choose(0, most_bits - 1)
         low, high = max(bounds.low, -(2**bits)), min(bounds.high, 2**bits)
         low, high = (bounds.low, bounds.high) if style in (3, 4, 5) or low > high else (low, high)
         drawn = (_floats if is_float else _integers)(rng, low, high, like.size, like.dtype)
@@ -124,7 +129,7 @@ def _numbers(like: NDArray[Any], bounds: Bounds, choose: Choose) -> NDArray[Any]
                 *(n for n in (0, 1, -1) if bounds.low <= n <= bounds.high),
             )
         )
-        if style == 0:
+        if style == 7:
             drawn[:] = 0
         elif style in (2, 5):
             picked = np.array(corners, like.dtype)[rng.integers(len(corners), size=like.size)]

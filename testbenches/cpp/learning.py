@@ -20,7 +20,8 @@ from bittrue.testbenches.cpp.routes import Route
 from bittrue.testbenches.cpp.slots import Frame, entries_of, first_entries
 
 #: The entries of a stream or a pointer, unless the C++ needs more.
-USUAL_ENTRIES, MAX_ENTRIES = 256, 1 << 22
+USUAL_ENTRIES = 256
+_USUAL_BYTES, _MAX_BYTES = 1 << 20, 32 << 20
 #: A drawn call may take this many steps, or ten times those of the first legal one.
 LEAST_STEP_LIMIT = 500_000
 # For each try at a first legal call: every lone integer, and every number of an array.
@@ -40,8 +41,12 @@ def learn(
     own_base, steps = learner.first_legal()
     if own_base is None and not recorded:
         return learner.draws(learner.start(*_STARTS[0], {})), LEAST_STEP_LIMIT
-    learner.step_limit = max(LEAST_STEP_LIMIT, 10 * steps if own_base else 2 * recorded_steps)
-    draws = learner.draws(own_base or max(frames, key=lambda f: sum(map(entries_of, f.values()))))
+    if own_base is None:
+        base = max(frames, key=lambda frame: sum(map(entries_of, frame.values())))
+        learner.step_limit = max(LEAST_STEP_LIMIT, 2 * recorded_steps)
+    else:
+        base, learner.step_limit = own_base, max(LEAST_STEP_LIMIT, 10 * steps)
+    draws = learner.draws(base)
     draws = replace(draws, packets=frozenset(learner.packets(own_base or {})))
     draws = learner.narrowed(draws, max(2, min(_BATCH, _BATCH_STEPS // max(steps, 1))))
     is_cheap = recorded_steps <= max(_CHEAP_STEPS, 4 * steps)
@@ -86,9 +91,11 @@ class _Learner:
             entries: dict[str, int] = {}
             while fault := self.fault(frame := self.start(lone, many, entries)):
                 route = self._routes.get(fault.short_slot or "")
-                if not route or not _can_grow(route) or entries[route.slot.name] >= MAX_ENTRIES:
+                if not route or not _can_grow(route):
                     break
                 entries[route.slot.name] *= 4
+                if entries[route.slot.name] * route.slot.entry_bytes > _MAX_BYTES:
+                    break
             else:
                 return frame, self._steps
         return None, 0
@@ -117,10 +124,8 @@ class _Learner:
         for round_number in range(_ROUNDS):
             frames = [draws.fresh(self._choose) for _ in range(batch)]
             illegal = [frame for frame in frames if self.fault(frame)]
-            if not round_number and self.fault(
-                zeros := draws.fresh(lambda low, high: max(low, min(high, 0)))
-            ):
-                illegal.append(zeros)  # Hypothesis draws this call first, and its like often.
+            if not round_number and self.fault(zeros := _zeroed(draws.base)):
+                illegal.append(zeros)  # A rare draw here, but not from Hypothesis.
             if len(illegal) <= batch // 8 * bool(round_number):
                 break
             if not round_number:
@@ -215,6 +220,14 @@ def _nearer(end: int, typical: int) -> int:
     return typical + distance if end > typical else typical - distance
 
 
+def _zeroed(frame: Frame) -> Frame:
+    """Only lone numbers are zeroed, such as a divisor."""
+    return {
+        name: {path: np.zeros_like(n) if n.size == 1 else n for path, n in fields.items()}
+        for name, fields in frame.items()
+    }
+
+
 def _with(frame: Frame, key: Key, numbers: np.ndarray) -> Frame:
     return {**frame, key[0]: {**frame[key[0]], key[1]: numbers}}
 
@@ -231,8 +244,7 @@ def _usual_entries(route: Route) -> int:
     parameter = route.slot.parameter
     if not parameter.is_stream and (parameter.extents or not route.form.is_open):
         return parameter.count
-    if route.depth and not _can_grow(route):
-        return route.depth
-    return (
-        min(route.depth, 16 * USUAL_ENTRIES) if route.depth and route.depth > 1 else USUAL_ENTRIES
-    )
+    if not _can_grow(route) and (route.depth or route.is_split):
+        return route.depth or parameter.count
+    stated = min(route.depth, 16 * USUAL_ENTRIES) if route.depth and route.depth > 1 else None
+    return max(min(stated or USUAL_ENTRIES, _USUAL_BYTES // route.slot.entry_bytes), 1)

@@ -17,7 +17,7 @@ from bittrue.vectors.case import Call, Values
 from bittrue.vectors.stream import Stream
 
 #: For an output of which nothing tells the length.
-_LEAST_ROOM_ENTRIES = 1 << 16
+_ROOM_ENTRIES, _ROOM_BYTES = 1 << 16, 4 << 20
 # One operation on an ap_fixed takes some hundred steps, and a machine makes 200 million a second.
 _LEAST_STEPS, _STEPS_PER_NUMBER, _STEPS_PER_CYCLE = 4_000_000_000, 100_000, 2_000
 
@@ -139,7 +139,8 @@ class Predictor:
         for route in (route for route in self.routes if not route.slot.is_stream):
             parameter = route.slot.parameter
             is_unbounded = parameter.extents is None and route.form.is_open
-            room = max(_LEAST_ROOM_ENTRIES, 4 * longest, route.depth or 0)
+            usual = min(_ROOM_ENTRIES, _ROOM_BYTES // route.slot.entry_bytes)
+            room = max(usual, 4 * longest, route.depth or 0, 1)
             rooms[route.slot.name] = room if is_unbounded else parameter.count
         return rooms
 

@@ -28,6 +28,9 @@ _SANITIZED = (
     "-fno-sanitize=shift-base,alignment,vptr,null,object-size,pointer-overflow,return",
     "-fno-sanitize-address-use-after-scope",
 )
+# Checking each constant of a large table for undefined behaviour takes the compiler many minutes.
+_MAX_CHECKED_BYTES = 256 << 10
+_UNCHECKED_ARITHMETIC = "-fno-sanitize=undefined,float-cast-overflow"
 # Nothing of a test bench is checked, but the sanitizer can then tell the size of its variables.
 _MEASURED = (
     "-ftrivial-auto-var-init=zero", "-fsanitize=address", "-fno-sanitize-address-use-after-scope",
@@ -63,6 +66,12 @@ class Programs:
     def files(self) -> list[Path]:
         """The user's sources and headers that the top is made of."""
         return list(dict.fromkeys(path for unit in self._units for path in unit.files))
+
+    @functools.cached_property
+    def large_units(self) -> list[Unit]:
+        """These are checked for overruns, but not for other undefined behaviour."""
+        sizes = (sum(path.stat().st_size for path in unit.files) for unit in self._units)
+        return [u for u, size in zip(self._units, sizes, strict=True) if size > _MAX_CHECKED_BYTES]
 
     @functools.cached_property
     def models(self) -> tuple[Path, Path]:
@@ -140,8 +149,13 @@ class Programs:
     def _objects(self, flags: Sequence[str]) -> list[Path]:
         top, function = self._top
         shim = render("testbenches.cpp/shim.j2", function=function)
-        others = [compiled(unit, flags) for unit in self._units if unit is not top]
-        return [compiled(top, flags, shim), *others]
+
+        def build(unit: Unit) -> Path:
+            is_spared = _SANITIZERS in flags and unit in self.large_units
+            own = [*flags, _UNCHECKED_ARITHMETIC] if is_spared else flags
+            return compiled(unit, own, shim if unit is top else "")
+
+        return [build(top), *(build(unit) for unit in self._units if unit is not top)]
 
     def _model(self, flags: Sequence[str], link_flags: Sequence[str]) -> Path:
         return self._link(self._objects(flags), "model", ["-Wl,--wrap=main", *link_flags])

@@ -82,6 +82,11 @@ class CppReference:
         function, twins, export = self.programs.function, Twins(self.programs), self.design
         routes = routes_of(function, twins.slots, export)
         is_sampled = export.sampling is not None and bool(export.clocks) and self.has_state
+        if is_sampled and not any(route.is_passed for route in routes):
+            raise InputError(
+                f"{export.top} has no inputs and no handshake, and its static variables may run on "
+                "during reset, so no clock can be matched with a call of the C++"
+            )
         return Predictor(twins, routes, is_sampled, function.place)
 
     @contextlib.contextmanager
@@ -260,6 +265,11 @@ class CppReference:
             f"the C++ has undefined behaviour at {place}. "
             "The RTL may differ there without being to blame"
             for place in list(self._undefined)[:3]
+        ]
+        notes += [
+            f"{unit.source.path.name} has large tables, so it was not checked for undefined "
+            "arithmetic"
+            for unit in self.programs.large_units
         ]
         if self._unused_test_bench:
             notes.append(

@@ -71,7 +71,10 @@ def verilate(
     names = [os.path.relpath(source, work) for source in sources]
     includes = sorted({f"-I{Path(name).parent}" for name in names})
     tracing = ["--trace-fst"] if waves else []
-    tool.verilate([*VERILATOR_FLAGS, *flags, *tracing, "-Mdir", ".", *includes, *names], work)
+    # A dataflow region with many ports has a sensitivity list of over 40,000 tokens.
+    limits = ["--preproc-token-limit", "100000000"] if tool.release >= (5, 40) else []
+    options = [*VERILATOR_FLAGS, *limits, *flags, *tracing]
+    tool.verilate([*options, "-Mdir", ".", *includes, *names], work)
 
     lists = (work / "Vtop_classes.mk").read_text().replace("\\\n", " ")
 
@@ -83,10 +86,10 @@ def verilate(
         _randomise_each_word(work / f"{stem}.cpp")
     units = _units(work, [*listed("CLASSES_FAST|SUPPORT_FAST"), "main"], "-O2")
     units += _units(work, listed("CLASSES_SLOW|SUPPORT_SLOW"), "-O0")
-    options = (f"-DVM_TRACE={int(waves)}", f"-DVM_TRACE_FST={int(waves)}", *_branch_flags(work))
+    defines = (f"-DVM_TRACE={int(waves)}", f"-DVM_TRACE_FST={int(waves)}", *_branch_flags(work))
     with Pool(jobs()) as pool:
         runtime = [pool.submit(_runtime_object, name) for name in listed("GLOBAL_FAST|GLOBAL_SLOW")]
-        compiled = [pool.submit(_compile, unit, [level, *options]) for unit, level in units]
+        compiled = [pool.submit(_compile, unit, [level, *defines]) for unit, level in units]
         for future in compiled:
             future.result()
         objects = [unit.with_suffix(".o") for unit, _ in units] + [f.result() for f in runtime]

@@ -31,8 +31,12 @@ _MODULES = {
     "py-rattler": "rattler",
     "xls-python": "xls",
     "dask": "distributed",
+    "libclang": "clang.cindex",
+    # Only its headers are used, so the package itself need not load.
+    "hls4ml": "builtins",
 }
 _EXTRAS = {
+    "cpp": "cosim, and C++ as the model",
     "onnx": "ONNX models",
     "dask": "--scheduler",
     "xls": "generate, and RTL that is not committed",
