@@ -23,6 +23,7 @@ class Bench(BenchDefinition):
 
     `model(**arguments)` returns a dict of expected outputs. For a device that keeps state between
     calls, `model` is a class: each power-up gets a new instance, which is called in the same way.
+    Without a `model`, the project's own C++ is the model, and its signature gives the strategy.
     `strategy` draws a dict of arguments. `cases` are directed: each is a dict of arguments, or a
     list of them to be called in turn. A function that returns them is called only if they are run.
     A relative `export` is relative to the calling file.

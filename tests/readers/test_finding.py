@@ -104,3 +104,10 @@ def test_a_bad_file_list_is_refused(tmp_path, text, message):
 def test_a_parameter_that_the_top_lacks_is_refused(folders):
     with pytest.raises(InputError, match="M"):
         read(folders, parameters={"M": 1})
+
+
+def test_the_json_that_a_renamed_solution_left_behind_is_not_read(tmp_path):
+    stale = DATA_JSON.replace("unsigned int", "short")
+    reports = {"old_data.json": stale, "sol1_data.json": DATA_JSON, "z_data.json": stale}
+    export = read(write(tmp_path / "sol1", under("syn/verilog") | reports))
+    assert export.argument("n").c_type == "unsigned int"

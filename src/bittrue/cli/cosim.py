@@ -87,6 +87,7 @@ def cosim(
     model = stated_model(Path(), source or (), None, " ".join(cflags or ()), tb or ())
     with progress():
         bench = _bench(export, model, ulps, out)
+        views.check_baseline([bench.name], chosen.name if chosen else None)
         done = cosimulate(bench, settings, command())
     _show(bench, done, out)
     views.finish(Report((done.report,)), test_bench_status=done.ending.status)
