@@ -37,12 +37,13 @@ def to_bytes(case: Case) -> bytes:
             return None
         return {name: codec.encode(value, arrays) for name, value in values.items()}
 
+    timing = dataclasses.asdict(case.timing)
     header = {
         **{
             key: getattr(case, key)
             for key in ("name", "bench", "top", "rtl", "seed", "random_state")
         },
-        "timing": dataclasses.asdict(case.timing),
+        "timing": {key: value for key, value in timing.items() if value is not None},
         "calls": [
             {
                 "arguments": named(call.arguments),
@@ -53,8 +54,10 @@ def to_bytes(case: Case) -> bytes:
             for call in case.calls
         ],
     }
-    # Version 2 adds overlap and streams. Any other case stays readable by the releases before it.
-    needs_version_2 = case.overlaps or case.has_side_channels
+    # Version 2 adds overlap, streams and a timing's limits. Any other case stays readable by the
+    # releases before it.
+    has_limits = bool(case.timing.max_bytes_per_cycle or case.timing.max_outstanding_bursts)
+    needs_version_2 = case.overlaps or case.has_side_channels or has_limits
     return _CONTAINER.to_bytes(header, arrays, version=2 if needs_version_2 else 1)
 
 

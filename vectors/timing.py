@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bittrue.errors import InputError
 
-_MAX_CYCLES = 1_000_000
+_MAX_CYCLES, _MAX_BURSTS = 1_000_000, 1 << 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +30,10 @@ class Timing:
     #: Buffers are aligned only to the bus, across 4 KB boundaries, and above 4 GB if they can be.
     #: A call's registers are written in any order.
     scatter: bool = False
+    #: The most that all m_axi ports and streams can move together, on average.
+    max_bytes_per_cycle: float | None = None
+    #: The most bursts in flight, on each m_axi port and in each direction.
+    max_outstanding_bursts: int | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
@@ -54,6 +58,17 @@ class Timing:
         longest = self.longest_stall_cycles
         if not isinstance(longest, int) or not 0 <= longest <= _MAX_CYCLES:
             raise InputError(f"longest_stall_cycles must be 0 to {_MAX_CYCLES:,}, not {longest!r}")
+        cap, bursts = self.max_bytes_per_cycle, self.max_outstanding_bursts
+        if cap is not None and not (isinstance(cap, int | float) and 0.01 <= cap <= 1e9):
+            raise InputError(f"max_bytes_per_cycle must be 0.01 to 1e9, not {cap!r}")
+        if bursts is not None and not (isinstance(bursts, int) and 1 <= bursts <= _MAX_BURSTS):
+            raise InputError(f"max_outstanding_bursts must be 1 to {_MAX_BURSTS:,}, not {bursts!r}")
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether it leaves nothing to chance that costs cycles, so that speed can be judged."""
+        ranges = map(latency_range, (self.read_latency_cycles, self.write_latency_cycles))
+        return not self.stall_probability and all(low == high for low, high in ranges)
 
 
 def latency_range(latency_cycles: int | tuple[int, int]) -> tuple[int, int]:

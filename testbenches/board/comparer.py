@@ -14,6 +14,7 @@ from bittrue.testbenches.calls.compare import compare
 from bittrue.testbenches.calls.plan import as_call
 from bittrue.testbenches.design.elements import Bytes
 from bittrue.testbenches.ports.transfers import Output
+from bittrue.testbenches.run.regression import bench_report
 from bittrue.testbenches.run.report import BenchReport, CaseReport, Failure
 from bittrue.testbenches.run.runner import explained, file_stem
 from bittrue.vectors import files
@@ -53,7 +54,7 @@ def compare_outputs(
         _check_all_listed(path, case, calls)
         if calls:
             reports.append(_case(bench, case, calls, saved, out))
-    return BenchReport(bench.name, tuple(reports))
+    return bench_report(bench, reports)
 
 
 def _check_all_listed(path: str, case: Case, calls: Sequence[HostCall]) -> None:

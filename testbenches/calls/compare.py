@@ -1,14 +1,22 @@
 """Compares a call's outputs with the golden model's, and says what it could not compare."""
 
+import contextlib
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bittrue.errors import InputError
-from bittrue.testbenches.calls.differences import alike_as_floats, difference, differs, exact
+from bittrue.testbenches.calls.differences import (
+    alike_as_floats,
+    difference,
+    differs,
+    exact,
+    wrong_indices,
+)
 from bittrue.testbenches.design.elements import Data, as_data, parse_element
 from bittrue.testbenches.design.packed import packed
 from bittrue.testbenches.ports.side_channels import is_sparse, without_unkept, without_unset
@@ -17,6 +25,25 @@ from bittrue.vectors.stream import SIDE_CHANNELS, Stream, data_of
 
 _GLANCE_VALUES = 256
 _PARTS_SHOWN = 4
+_MOST_LOCATED = 1 << 20
+
+
+@dataclass(frozen=True)
+class WrongValues:
+    """Where the wrong values of one port's output lie."""
+
+    argument: str
+    label: str
+    #: The indices of the wrong words, of which there may be more, and the size of one.
+    words: NDArray[np.intp]
+    word_bytes: int
+    #: Of the buffer, if it is in memory.
+    address: int | None
+    #: The first of those words in hexadecimal. Empty for a value that has no such bits.
+    got_hex: str
+    expected_hex: str
+    #: The words of a stream include those that are not kept.
+    is_in_beats: bool
 
 
 @dataclass(frozen=True)
@@ -33,6 +60,7 @@ class Comparison:
     notes: tuple[str, ...] = ()
     #: Arrays that the model returned just as they were passed.
     prefilled: tuple[str, ...] = ()
+    wrong: tuple[WrongValues, ...] = ()
 
 
 def compare(
@@ -77,6 +105,7 @@ def compare(
         tally.wrong_values.hexdigest(),
         tuple(dict.fromkeys(tally.notes)),
         tuple(label for label, is_so in tally.prefilled.items() if is_so),
+        tuple(tally.wrong),
     )
 
 
@@ -90,6 +119,7 @@ class _Tally:
         self.prefilled: dict[str, bool] = {}
         self.unchecked: list[str] = []
         self.notes: list[str] = []
+        self.wrong: list[WrongValues] = []
         self.wrong_values = hashlib.sha256()
 
     def add(self, output: Output, got: Data, stream: Stream | None) -> None:
@@ -110,13 +140,13 @@ class _Tally:
         wanted = self._expected.get(name)
         if isinstance(wanted, Stream) and stream is not None:
             self.compared += wanted.data.size
-            yield from (f"`{name}`{found}" for found in _in_stream(output, stream, wanted))
+            yield from (f"`{name}`{found}" for found in self._in_stream(output, stream, wanted))
         elif wanted is not None:
             wanted = as_data(data_of(wanted))
             self.compared += wanted.size
             excused = _never_set(output, got, wanted) | _padding(output, got)
             excused = excused | _same_floats(output, got, wanted)
-            if found := difference(output.element, got, wanted, excused, output.tolerance_ulps):
+            if found := self._difference(output, got, wanted, excused, output.tolerance_ulps):
                 yield f"`{name}`: {found}{_type_hint(output)}"
             if stream is not None and is_sparse(stream, output.bus_bytes):
                 self.notes.append(
@@ -126,10 +156,55 @@ class _Tally:
         elif name not in self._expected and output.is_stored and output.before is not None:
             before = as_data(output.decode(output.before))
             excused = _overwritten(output, self._expected) | _never_set(output, got, before)
-            if found := difference(output.element, got, before, excused):
+            if found := self._difference(output, got, before, excused, 0):
                 yield f"`{name}` changed, but the model did not return it: {found}"
         else:
             self.unchecked.append(output.label)
+
+    def _in_stream(self, output: Output, got: Stream, wanted: Stream) -> Iterator[str]:
+        if len(got) != len(wanted):
+            yield f": the device gave {len(got)} beats, the model {len(wanted)}"
+            return
+        whole = np.full(len(got), (1 << output.bus_bytes) - 1, object)
+        for channel in SIDE_CHANNELS:
+            seen, due = getattr(got, channel), getattr(wanted, channel)
+            due = whole if due is None and channel == "keep" and not output.is_verbatim else due
+            if seen is None or due is None:
+                continue
+            if (wrong := np.flatnonzero(seen.astype(object) != due.astype(object))).size:
+                first, name = wrong[0], output.argument.name
+                beats = wrong[:_MOST_LOCATED], output.bus_bytes
+                self.wrong.append(WrongValues(name, output.label, *beats, None, "", "", True))
+                yield (
+                    f": T{channel.upper()} is wrong on {wrong.size} of {len(got)} beats; the first "
+                    f"is [{first}]: expected {int(due[first]):#x}, got {int(seen[first]):#x}"
+                )
+        if output.is_verbatim:
+            data, model = without_unset(got, wanted, output), as_data(wanted.data)
+        else:
+            data = as_data(got.data)
+            model = without_unkept(wanted, output.element, output.size_bytes)
+        excused = _same_floats(output, data, model)
+        if found := self._difference(output, data, model, excused, output.tolerance_ulps):
+            yield f": {found}"
+
+    def _difference(
+        self, output: Output, got: Data, wanted: Data, excused: Any, ulps: int
+    ) -> str | None:
+        """Return how two arrays differ, and note where."""
+        if not (found := difference(output.element, got, wanted, excused, ulps)):
+            return None
+        if output.starts_as_noise and output.before is not None:
+            noise = as_data(output.decode(output.before))
+            found = difference(output.element, got, wanted, excused, ulps, noise)
+        indices = wrong_indices(output.element, got, wanted, excused, ulps)[:_MOST_LOCATED]
+        if (words := np.unique(indices // output.element.lanes)).size:
+            bits = (_hex(output, values, words[0]) for values in (got, wanted))
+            place = output.argument.name, output.label, words, output.size_bytes, output.address
+            self.wrong.append(
+                WrongValues(*place, next(bits), next(bits), output.stream is not None)
+            )
+        return found
 
 
 def _in_whole(part: Output, got: Any, wanted: Any) -> list[str]:
@@ -152,29 +227,14 @@ def _padding(output: Output, got: Data) -> Any:
     return unused if unused.size == got.size else np.False_
 
 
-def _in_stream(output: Output, got: Stream, wanted: Stream) -> Iterator[str]:
-    if len(got) != len(wanted):
-        yield f": the device gave {len(got)} beats, the model {len(wanted)}"
-        return
-    whole = np.full(len(got), (1 << output.bus_bytes) - 1, object)
-    for channel in SIDE_CHANNELS:
-        seen, due = getattr(got, channel), getattr(wanted, channel)
-        due = whole if due is None and channel == "keep" and not output.is_verbatim else due
-        if seen is None or due is None:
-            continue
-        if (wrong := np.flatnonzero(seen.astype(object) != due.astype(object))).size:
-            first = wrong[0]
-            yield (
-                f": T{channel.upper()} is wrong on {wrong.size} of {len(got)} beats; the first is "
-                f"[{first}]: expected {int(due[first]):#x}, got {int(seen[first]):#x}"
-            )
-    if output.is_verbatim:
-        data, model = without_unset(got, wanted, output), as_data(wanted.data)
-    else:
-        data, model = as_data(got.data), without_unkept(wanted, output.element, output.size_bytes)
-    excused = _same_floats(output, data, model)
-    if found := difference(output.element, data, model, excused, output.tolerance_ulps):
-        yield f": {found}"
+def _hex(output: Output, values: Data, word: int) -> str:
+    element = output.element
+    own = exact(values)[word * element.lanes :][: element.lanes]
+    with contextlib.suppress(InputError, TypeError, ValueError):
+        row = element.encode(own, output.size_bytes)
+        if not differs(element, exact(as_data(element.decode(row))), own).any():
+            return row.tobytes()[::-1].hex()
+    return ""
 
 
 def _same_floats(output: Output, got: Data, wanted: Data) -> Any:

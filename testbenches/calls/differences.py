@@ -3,7 +3,6 @@
 Any NaN equals any other, and -0.0 is not 0.0. That holds in structs and complex numbers too.
 """
 
-from collections import Counter
 from fractions import Fraction
 from typing import Any
 
@@ -11,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.golden import fixed
+from bittrue.testbenches.calls.patterns import patterns
 from bittrue.testbenches.design.elements import Data, Element
 
 # Wrong values beyond these are counted but not classified.
 _CLASSIFIED = 2000
-_ROUNDING_STEPS = 4
 # The distance to a NaN or an infinity.
 _INCOMPARABLE = 2**64 - 1
 
@@ -26,8 +25,14 @@ def difference(
     expected: Data,
     excused: Any = np.False_,
     tolerance_ulps: int = 0,
+    noise: Data | None = None,
 ) -> str | None:
-    """Return how `actual` differs, in words. The flat `excused` marks values that do not count."""
+    """Return how `actual` differs, in words. The flat `excused` marks values that do not count.
+
+    `noise` is what bittrue had filled the output with, which is never shown as the device's.
+    """
+    if expected.size and not actual.size:
+        return f"the device gave 0 values, the model {expected.size}: it was never written"
     if actual.size != expected.size:
         return f"the device gave {actual.size} values, the model {expected.size}"
     shapes = [[size for size in data.shape if size != 1] for data in (actual, expected)]
@@ -36,14 +41,23 @@ def difference(
     got, wanted = exact(actual), exact(expected)
     if misfit := _misfit(got.dtype, wanted.dtype):
         return misfit
-    wrong = np.flatnonzero(differs(element, got, wanted, tolerance_ulps))
-    if np.ndim(excused):
-        wrong = wrong[~excused[wrong]]
+    wrong = wrong_indices(element, actual, expected, excused, tolerance_ulps)
     if not wrong.size:
         return None
-    first = wrong[0]
+    first, shape = wrong[0], max(actual.shape, expected.shape, key=len)
+    heading = ""
+    if actual.size > 1:
+        heading = f"{wrong.size} of {actual.size} values are wrong; the first is "
+        heading += f"{_index(first, shape)}: "
+    if noise is not None and noise.size == actual.size:
+        is_changed = differs(element, got[wrong], exact(noise)[wrong])
+        if not is_changed[0]:
+            others = int(np.count_nonzero(~is_changed)) - 1
+            rest = f", as are {others} more" if others else ""
+            return f"{heading}expected {_show(wanted[first])}, but it is unchanged{rest}"
+        wrong = wrong[is_changed]
     values = f"expected {_show(wanted[first])}, got {_show(got[first])}"
-    element, shape = element.part(None, got.dtype), max(actual.shape, expected.shape, key=len)
+    element = element.part(None, got.dtype)
     if got.dtype.names:
         values = _in_field(
             element, got[first : first + 1], wanted[first : first + 1], tolerance_ulps
@@ -54,16 +68,13 @@ def difference(
     apart = _ulps_apart(element, got[wrong], wanted[wrong]) if is_float else np.zeros(1)
     if 0 < apart[0] < _INCOMPARABLE:
         values += f", {ulps_text(int(apart[0]))} away"
-    if actual.size > 1:
-        index = _index(first, shape)
-        values = f"{wrong.size} of {actual.size} values are wrong; the first is {index}: {values}"
+    values = heading + values
     if is_float:
         return values + _float_causes(element, wanted[wrong], apart, wrong, shape)
     if element.layout is not None or wanted.dtype.kind in "cV":
         return values
     sample = wrong[:_CLASSIFIED]
-    pairs = zip(got[sample].tolist(), wanted[sample].tolist(), strict=True)
-    causes = Counter(_cause(element, *pair) for pair in pairs)
+    causes = patterns(element, got[sample].tolist(), wanted[sample].tolist())
     if set(causes) == {None}:
         return values
     lines = (
@@ -71,6 +82,17 @@ def difference(
     )
     scope = f"\n  Of the first {sample.size}:" if sample.size < wrong.size else ""
     return values + scope + "".join(lines)
+
+
+def wrong_indices(
+    element: Element, actual: Data, expected: Data, excused: Any, tolerance_ulps: int
+) -> NDArray[np.intp]:
+    """Return the flat indices of the wrong values; none if the two cannot be set side by side."""
+    got, wanted = exact(actual), exact(expected)
+    if got.size != wanted.size or _misfit(got.dtype, wanted.dtype):
+        return np.zeros(0, np.intp)
+    wrong = np.flatnonzero(differs(element, got, wanted, tolerance_ulps))
+    return wrong[~excused[wrong]] if np.ndim(excused) else wrong
 
 
 def alike_as_floats(element: Element, actual: Data, expected: Data, tolerance_ulps: int) -> Any:
@@ -188,29 +210,6 @@ def differs(
         low, high = element.raw_range
         wrong &= (abs(got - wanted) != 1 << element.bits) | (wanted < low) | (wanted > high)
     return wrong
-
-
-def _cause(element: Element, got: Any, wanted: Any) -> str | None:
-    """Name the arithmetic that would turn the model's value into the device's."""
-    if wanted != wanted or abs(wanted) == float("inf"):
-        return None
-    step = Fraction(2) ** -(element.format.fraction_bits if element.format else 0)
-    device, model = Fraction(got) / step, Fraction(wanted) / step
-    span = 1 << element.bits
-    low = -span // 2 if element.signed else 0
-    high = low + span - 1
-    slack = 1 if element.format else 0
-    if not low <= model <= high and min((device - model) % span, (model - device) % span) <= slack:
-        return "look like wrap: the device wrapped a value that does not fit its type"
-    if (device == high and model > high) or (device == low and model < low):
-        return "look like saturation: the device clipped a value that does not fit its type"
-    if abs(device - model) <= (_ROUNDING_STEPS if element.format else 1):
-        return "look like rounding: they are off in the last place"
-    if element.bits > 1 and (device == high or (device == low and element.signed)):
-        return "look like saturation: the device is at its limit, where the model wraps or has room"
-    if element.bits > 1 and (model == high or (model == low and element.signed)):
-        return "look like wrap: the model is at its limit, where the device overflowed"
-    return None
 
 
 def _show(value: Any) -> str:

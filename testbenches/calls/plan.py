@@ -186,8 +186,11 @@ def make_plan(
         buffer.address = (buffer.inside or buffer).address
         planner.add_address(buffer)
     share_addresses(plan.buffers, export.by_name(ports.options.addresses), set(blanks))
-    for buffer in (buffer for buffer in plan.buffers if buffer.inside):
-        plan.outputs[buffer.name] = _shared(plan.outputs[buffer.name], buffer, plan.buffers)
+    for buffer in plan.buffers:
+        output = replace(plan.outputs[buffer.name], address=buffer.address)
+        plan.outputs[buffer.name] = (
+            _shared(output, buffer, plan.buffers) if buffer.inside else output
+        )
     return plan
 
 
@@ -255,7 +258,10 @@ class _Planner:
             )
         if argument.way_out is None:
             return None
-        return Output(argument, argument.way_out, element, size_bytes, data, rows)
+        is_noise = rows is not None and argument.name in self._blanks
+        return Output(
+            argument, argument.way_out, element, size_bytes, data, rows, starts_as_noise=is_noise
+        )
 
     def add_address(self, buffer: Buffer) -> None:
         argument = self._export.argument(buffer.name)
@@ -310,8 +316,17 @@ class _Planner:
             address=self._addresses.get(argument.name, 0 if way.kind == "base_zero" else None),
         )
         self.plan.buffers.append(buffer)
-        size_bytes = element.storage_bytes
-        return Output(argument, None, element, size_bytes, data, rows.copy(), is_stored=True)
+        size_bytes, is_noise = element.storage_bytes, argument.name in self._blanks
+        return Output(
+            argument,
+            None,
+            element,
+            size_bytes,
+            data,
+            rows.copy(),
+            is_stored=True,
+            starts_as_noise=is_noise,
+        )
 
     def _word_type(
         self, argument: Argument, way: Binding, data: Data | None, is_in_words: bool

@@ -95,6 +95,9 @@ class Result:
     interval_cycles: int | None = None
     #: The beats of each AXI-Stream output, with their side channels.
     streams: Mapping[str, Stream] = field(default_factory=dict, repr=False)
+    #: Its start command and its ap_done, in cycles since power-up.
+    _began_cycle: int = field(default=0, repr=False)
+    _done_cycle: int = field(default=0, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "streams", _Aliased(self.streams, self._aliases))
@@ -112,6 +115,12 @@ class Result:
     def bottleneck(self) -> str:
         """One line that names what limited the call."""
         return bottleneck(self.ports)
+
+
+def stamps_of(result: Result) -> tuple[int, int, int]:
+    """Return when a call began, was done and ended, in cycles since power-up."""
+    began = result._began_cycle  # noqa: SLF001
+    return began, result._done_cycle, began + result.cycles  # noqa: SLF001
 
 
 def elapsed_cycles(results: Iterable[Result]) -> int:
@@ -148,6 +157,10 @@ def _fitted(traffic: Traffic, cycles: int) -> Traffic:
         ),
         packed_timeline="",
     )
+
+
+def megabytes_per_second(traffic: Traffic, clock_mhz: float) -> float:
+    return traffic.bytes * clock_mhz / traffic.cycles if traffic.cycles else 0.0
 
 
 def active_directions(ports: Mapping[str, PortTraffic]) -> dict[str, Traffic]:

@@ -67,4 +67,6 @@ class Trace:
             latency,
             interval,
             {name: stream for name, stream in streams.items() if stream is not None},
+            stamps.began,
+            stamps.done,
         )

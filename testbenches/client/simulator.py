@@ -3,7 +3,7 @@
 import re
 import shutil
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from bittrue.errors import DeviceError, InputError
 from bittrue.testbenches.client.process import BytecodeError, SimulatorProcess
 from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.design.options import Options
+from bittrue.testbenches.ports.observers import Observer, Records, Window
 from bittrue.testbenches.sim import messages
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.testbenches.toolchain import builds, tools
@@ -32,6 +33,7 @@ class Simulator:
         backend: Backend,
         traces: bool,
         coverage: bool = False,
+        is_quick: bool = False,
     ) -> None:
         self.export, self.backend = export, backend
         self.on_progress: Callable[[int], None] = lambda cycle: None
@@ -49,7 +51,7 @@ class Simulator:
             if backend.is_native:
                 host = pool.submit(builds.host_program)
                 library, self._program = (
-                    str(builds.device_library(export, traces, coverage)),
+                    str(builds.device_library(export, traces, coverage, is_quick)),
                     host.result(),
                 )
             elif backend.simulator == "icarus":
@@ -60,7 +62,13 @@ class Simulator:
             export, options, backend.bus_models, str(harness.result()), library
         )
 
-    def power_up(self, seed: int | None, waves: Path | None = None) -> None:
+    def power_up(
+        self,
+        seed: int | None,
+        waves: Path | None = None,
+        observers: Sequence[Observer] = (),
+        window: Window | None = None,
+    ) -> None:
         """Start the device from a state drawn from `seed`, or with None from all zeros."""
         self.power_down()
         # Verilator takes a positive 31-bit seed.
@@ -79,8 +87,10 @@ class Simulator:
         for name, text in self.files.items():
             self._process.write(name, text)
         self._powered, self._waves = True, waves
-        self._deferred = messages.PowerUp(state_seed, _WAVES if waves else None)
-        if not is_new and not waves:
+        self._deferred = messages.PowerUp(
+            state_seed, _WAVES if waves else None, (*observers,), window
+        )
+        if not is_new and not waves and not observers:
             return
         message, self._deferred = self._deferred, None
         self._process.ask(message)
@@ -94,6 +104,12 @@ class Simulator:
         assert self._process is not None and self._powered
         power_up, self._deferred = self._deferred, None
         return self._process.answer(replace(request, power_up=power_up))
+
+    def observed(self) -> Sequence[Records]:
+        """Return what each observer has recorded; nothing if the simulator has died."""
+        if self._process is None or not self._process.alive:
+            return ()
+        return self._process.answer(messages.Collect()).observed
 
     def power_down(self) -> None:
         """End the device's life, and deliver its waveform."""

@@ -108,7 +108,8 @@ class Predictor:
         """Make a call on the C++. After a CppFaultError its state is lost."""
         frame, rooms = self._fitted(frame, step_limit, is_drawn)
         plain, sanitized = self.twins.run(frame, rooms, step_limit)
-        given, outputs = dict(frame), {}
+        given = dict(frame)
+        outputs: Frame = {}
         for route in self.routes:
             name = route.slot.name
             if route.slot.is_stream and route.is_passed:

@@ -35,6 +35,7 @@ _UNCHECKED_ARITHMETIC = "-fno-sanitize=undefined,float-cast-overflow"
 _MEASURED = (
     "-ftrivial-auto-var-init=zero", "-fsanitize=address", "-fno-sanitize-address-use-after-scope",
     "--param=asan-instrument-reads=0", "--param=asan-instrument-writes=0",
+    "-D_GLIBCXX_NO_ASSERTIONS",
 )  # fmt: skip
 # Guards, type information, and the static data of the compiler, of `std` and of the HLS headers.
 _LIBRARY_DATA = re.compile(r"_Z(GV|T|Z?N?K?(St|3hls|\d+ap_(private|int|fixed)))|__|\.|DW\.ref")

@@ -156,6 +156,26 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class Watch:
+    """Nets inside the device, which a build of its own brings out as one more output."""
+
+    name: str
+    #: Each is named by its path below the top. The first lies in the lowest bits.
+    nets: tuple[Pin, ...]
+
+    @property
+    def pin(self) -> Pin:
+        return Pin(f"watch {self.name}", sum(net.bits for net in self.nets), is_input=False)
+
+    def split(self, value: int) -> dict[str, int]:
+        """Return the value of each net."""
+        values = {}
+        for net in self.nets:
+            value, values[net.name] = divmod(value, 1 << net.bits)
+        return values
+
+
+@dataclass(frozen=True)
 class Sampling:
     """The timing of a device that has no handshake at all."""
 
@@ -206,6 +226,17 @@ class Export:
     #: The C arguments that are spread over several of `arguments`, or over the lanes of one.
     wholes: tuple[Whole, ...] = ()
     stand_ins: tuple[StandIn, ...] = ()
+    #: The clock that it was synthesised for, if it tells.
+    clock_mhz: float | None = None
+    #: The HLS tool that wrote it, and the solution's folder if that is on disk.
+    tool: str | None = None
+    home: str | None = None
+    watches: tuple[Watch, ...] = ()
+
+    @property
+    def signals(self) -> tuple[Pin, ...]:
+        """All that a native build lets the bus models see."""
+        return (*self.pins, *self.probes, *(watch.pin for watch in self.watches))
 
     @property
     def rtl_hash(self) -> str:

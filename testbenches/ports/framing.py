@@ -132,14 +132,16 @@ def from_beats(stream: Interface, beats: Beats, frame: Frame | None, framing: st
         f"{frame.beats(stream) if frame else 'any number of'} beats expected, {len(beats)} seen"
     )
     if "TLAST" in stream.pins and framing != "none" and len(beats):
-        if not beats.last[ends == ends[-1]].any():
+        has_end = beats.last[ends == ends[-1]].any()
+        if frame and frame.row_bytes:
+            # An earlier wrong mark is the cause of whatever is wrong with the last.
+            _check_marks(stream, beats if has_end else beats[:-1], ends, frame, counts)
+        if not has_end:
             raise DeviceError(
                 "hang",
                 f"{stream.name}: {counts}, but the last has no TLAST, so a DMA would wait forever. "
                 "Set TLAST on the final beat.",
             )
-        if frame and frame.row_bytes:
-            _check_marks(stream, beats, ends, frame, counts)
     _check_nothing_follows(stream, beats, ends, framing, counts)
     if frame is None:
         return payload
@@ -167,16 +169,18 @@ def _check_nothing_follows(
 def _check_marks(
     stream: Interface, beats: Beats, ends: NDArray[np.int64], frame: Frame, counts: str
 ) -> None:
+    total, ends = ends[-1], ends[: len(beats)]
     at_row_end = (ends % frame.kept_row_bytes(stream) == 0) & (ends > 0)
-    missing = at_row_end & ~np.isin(ends, ends[beats.last])
+    missing = at_row_end & ~np.isin(ends, ends[beats.last]) & (ends < total)
     wrong = {"TLAST is high": beats.last & ~at_row_end, "TLAST is low": missing}
     if frame.framing == "video" and "TUSER" in stream.pins:
         first = np.arange(len(beats)) == 0
         wrong |= {"TUSER is low": first & ~beats.user, "TUSER is high": beats.user & ~first}
-    for what, flags in wrong.items():
-        if flags.any():
-            raise DeviceError(
-                "protocol",
-                f"{stream.name}: {what} on beat {flags.argmax() + 1} ({counts}), which breaks "
-                f"{frame.framing} framing. If another is meant, state it with framing= [framing]",
-            )
+    firsts = {what: int(flags.argmax()) for what, flags in wrong.items() if flags.any()}
+    if firsts:
+        what = min(firsts, key=firsts.__getitem__)
+        raise DeviceError(
+            "protocol",
+            f"{stream.name}: {what} on beat {firsts[what] + 1} ({counts}), which breaks "
+            f"{frame.framing} framing. If another is meant, state it with framing= [framing]",
+        )

@@ -53,6 +53,16 @@ class NativePort:
 
 
 @dataclass(frozen=True)
+class Channel:
+    """Pins that make one transfer in each cycle in which `VALID` and any `READY` are high."""
+
+    name: str
+    handshake: Mapping[str, Pin]
+    #: By AXI's names without the channel's, such as `ADDR` and `DATA`.
+    payload: Mapping[str, Pin]
+
+
+@dataclass(frozen=True)
 class Extent:
     """What a port tells of an array's length, for the bench that `init` writes."""
 
@@ -186,6 +196,18 @@ class PortKind(abc.ABC):
 
     def after_reset(self) -> None:
         return
+
+    # ---- Logging transfers ----
+
+    def channels(self, interface: Interface) -> Iterator[Channel]:
+        """By default, each `xVALID` makes a channel of the roles that start with `x`."""
+        pins = interface.pins
+        for prefix in (role.removesuffix("VALID") for role in pins if role.endswith("VALID")):
+            own = {
+                role.removeprefix(prefix): pins[role] for role in pins if role.startswith(prefix)
+            }
+            handshake = {role: own.pop(role) for role in list(own) if role in ("VALID", "READY")}
+            yield Channel(prefix, handshake, own)
 
     # ---- For subclasses ----
 

@@ -1,7 +1,7 @@
 """ap_memory and bram: an array in a RAM outside the device."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -10,7 +10,7 @@ import numpy as np
 from bittrue.errors import InputError
 from bittrue.testbenches.design.export import Argument, Binding, Interface
 from bittrue.testbenches.ports.free_pins import FreePins
-from bittrue.testbenches.ports.kind import Bus, Captured, Extent, NativePort, PortKind
+from bittrue.testbenches.ports.kind import Bus, Captured, Channel, Extent, NativePort, PortKind
 from bittrue.testbenches.ports.transfers import Input, Needs, Output, Plan, Stamps
 from bittrue.vectors.manifest import Kind
 
@@ -92,6 +92,14 @@ class Ram(PortKind):
 
     def native_ports(self, interface: Interface) -> list[NativePort]:
         return [NativePort("ram", interface.name, interface.pins)]
+
+    def channels(self, interface: Interface) -> Iterator[Channel]:
+        """Read data comes some cycles later, and is not logged."""
+        pins = interface.pins
+        for side in (side for side in "01" if f"ce{side}" in pins):
+            roles = {"ADDR": f"address{side}", "WE": f"we{side}", "DATA": f"d{side}"}
+            payload = {name: pins[role] for name, role in roles.items() if role in pins}
+            yield Channel(f"port {side}", {"VALID": pins[f"ce{side}"]}, payload)
 
     def load(self, bus: Bus, plans: Sequence[Plan]) -> None:
         for call, plan in enumerate(plans):

@@ -40,6 +40,7 @@ class Stream : public Port {
     std::vector<Signal> payload_;
     size_t routing_;  // How many of TID and TDEST it has
     Stalls stalls_;
+    u64 next_beat_ = 0;  // The first cycle in which the bandwidth cap lets a beat move
 };
 
 // Sends each call's beats straight after the previous call's, whether or not it has been started.
@@ -120,7 +121,8 @@ class Source : public Stream {
     // Raises VALID with the next beat, unless there is none or this cycle is a stall.
     BT_INLINE bool offer() {
         const Packet& packet = packets_[call_];
-        if (packet.is_sent() || stalls_.now()) return false;
+        if (packet.is_sent() || stalls_.now() || next_beat_ > context_.cycle + 1) return false;
+        if (channel_.ready.present()) next_beat_ = context_.charge(bus_bytes_, context_.cycle + 1);
         return show(packet), true;
     }
     BT_INLINE void show(const Packet& packet) {
@@ -236,9 +238,11 @@ class Sink : public Stream {
         }
         if (taken) record();
         if (!drives_) return;
-        if (axi_) acceptor_.drive(has_room());
+        if (taken && channel_.ready.present()) next_beat_ = context_.charge(bus_bytes_, context_.cycle);
+        const bool room = has_room() && next_beat_ <= context_.cycle + 1;
+        if (axi_) acceptor_.drive(room);
         // A real FIFO becomes full only through a write.
-        else if (taken || !channel_.ready.high()) channel_.ready.set(has_room() && !stalls_.now());
+        else if (taken || !channel_.ready.high()) channel_.ready.set(room && !stalls_.now());
     }
 
     void clear() override {
@@ -283,9 +287,12 @@ class Sink : public Stream {
                                  " bytes, so a DMA would never fill its buffer",
                                  share.seen_bytes, share.due_bytes);
         }
-        return text + (seen ? "; if all input was taken, the last results are probably stuck in a "
-                              "pipeline that does not flush"
-                            : "; blocked, since the device offers nothing");
+        if (seen && last_.present() && !is_in_packet_) {
+            return text + "; the last of them had TLAST, so the device has ended its packet early";
+        }
+        if (!seen || context_.has_unsent_input) return text + "; the device offers no more";
+        return text + "; all input was taken, so the device waits for more of it, or holds its "
+                      "last results in a pipeline that does not flush";
     }
 
   private:

@@ -97,6 +97,10 @@ class Output:
     whole: Whole | None = None
     #: Of that whole as the call gave it, unless it is a struct.
     whole_shape: tuple[int, ...] | None = None
+    #: Of a buffer in memory.
+    address: int | None = None
+    #: It was not passed, so `before` is bittrue's own noise.
+    starts_as_noise: bool = False
     tolerance_ulps: int = 0
     #: It is an integer that may carry a float's bits, since the device has floating-point cores.
     may_hold_floats: bool = False

@@ -94,6 +94,9 @@ def _read(files: Files, options: Options, function: Function | None) -> Export:
         architecture=estimate.read_architecture(design.top, texts, design.nets),
         wholes=wholes,
         stand_ins=copy.stand_ins,
+        clock_mhz=estimate.read_clock_mhz(design.top, texts, reports),
+        tool=estimate.read_tool(texts),
+        home=str(files.home) if files.home and is_described else None,
     )
 
 

@@ -184,10 +184,40 @@ def instances(scope: Any, nested: bool = True) -> Iterator[Any]:
             yield from instances(member, nested)
 
 
+def own_instances(instance: Any) -> list[Any]:
+    """Return the instances that a dotted path of plain names reaches from this one."""
+    return [m for m in instance.body if isinstance(m, ast.InstanceSymbol) and _is_plain(m.name)]
+
+
+def signals_of(instance: Any) -> dict[str, int]:
+    """Return the bits of each vector that a module declares outside its generate blocks."""
+    signals = (m for m in instance.body if isinstance(m, ast.NetSymbol | ast.VariableSymbol))
+    return {s.name: s.type.bitWidth for s in signals if s.type.isIntegral and _is_plain(s.name)}
+
+
+def names_in(text: object) -> list[str]:
+    return re.findall(r"(?<![\w'$])[A-Za-z_][\w$]*", re.sub(r"//.*|/\*(?s:.*?)\*/", "", str(text)))
+
+
+def nets_by_port(instance: Any) -> dict[str, list[str]]:
+    """Return the nets on each port that is connected by name."""
+    named = (each for each in instance.syntax.connections if hasattr(each, "name"))
+    return {each.name.valueText: names_in(each.expr or each.name.valueText) for each in named}
+
+
+def is_adapter(module: str) -> bool:
+    """Whether a module serves a bus, and holds none of the user's processes."""
+    return bool(re.search(r"^bt_|_m_axi(_|$)|_s_axi$|regslice", module))
+
+
+def _is_plain(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII))
+
+
 def _pin(top: str, port: Any) -> Pin:
     directions = (ast.ArgumentDirection.In, ast.ArgumentDirection.Out)
     plain = isinstance(port, ast.PortSymbol) and port.direction in directions
-    if not (plain and port.type.isIntegral and re.fullmatch(r"[A-Za-z_]\w*", port.name, re.ASCII)):
+    if not (plain and port.type.isIntegral and _is_plain(port.name)):
         raise InputError(f"port `{port.name}` of {top} is not a plain input or output vector")
     if port.type.bitWidth > MAX_PIN_BITS:
         raise InputError(f"port `{port.name}` of {top} is wider than {MAX_PIN_BITS} bits")

@@ -55,7 +55,8 @@ def cosimulate(bench: BenchDefinition, settings: Settings, command: str) -> Cosi
             failure = _explained(runner, case, failure, settings, command)
             failure = replace(failure, waves=str(waves)) if waves else failure
         failure = failure or _judged(run, cpp.programs.project, command)
-        reports = [replace(passed, failure=failure, notes=(*passed.notes, *_notes(run)))]
+        notes, kept = (*passed.notes, *_notes(run)), case if failure and failure.cycle else None
+        reports = [replace(passed, failure=failure, notes=notes, case=kept)]
         is_worth_it = run.calls and not (failure and failure.kind != report.TEST_BENCH)
         for again in _reruns(bench, case, settings) if is_worth_it else ():
             is_kept = settings.waves is not None and settings.waves != waves

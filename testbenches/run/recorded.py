@@ -13,7 +13,7 @@ from bittrue.testbenches.design.export import RETURN, Argument, Export
 from bittrue.testbenches.readers.gather import gather
 from bittrue.testbenches.readers.reader import read_export
 from bittrue.testbenches.readers.vitis.recording import Recording, Words, read_recording
-from bittrue.testbenches.run.regression import Settings, case_seed
+from bittrue.testbenches.run.regression import Settings, bench_report, case_seed
 from bittrue.testbenches.run.report import BenchReport
 from bittrue.testbenches.run.runner import Outcome, Runner, file_stem
 from bittrue.vectors.case import Call
@@ -50,7 +50,7 @@ def replay_recording(bench: RecordedBench, settings: Settings, command: str) -> 
             outcome = runner.investigate(outcome, settings.out / file_stem(bench.name), command)
     report = outcome.report()
     notes = (*report.notes, *ports.notes, *_latencies(outcome, recording.latencies_cycles))
-    return BenchReport(bench.name, (replace(report, notes=notes),), estimate=export.estimate)
+    return bench_report(bench, [replace(report, notes=notes)])
 
 
 def _latencies(outcome: Outcome, recorded: Sequence[int]) -> list[str]:

@@ -19,8 +19,9 @@ from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.run import farm, workers
 from bittrue.testbenches.run.coverage.tally import Tally
 from bittrue.testbenches.run.drawing import hypothesis_settings, seed_alone
-from bittrue.testbenches.run.report import BenchReport, CaseReport, Coverage, DrawnCalls
+from bittrue.testbenches.run.report import BenchReport, CaseReport, Coverage, DrawnCalls, Evidence
 from bittrue.testbenches.run.runner import Outcome, Runner, file_stem
+from bittrue.testbenches.run.transactions import CsvLog
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors import files
 from bittrue.vectors.case import Call, Case, Values
@@ -185,8 +186,12 @@ def run_cases(
     settings: Settings,
     command_for: Callable[[Case], str | None] = lambda case: None,
     tally: Tally | None = None,
+    log: CsvLog | None = None,
 ) -> BenchReport:
-    """Run cases. `command_for` gives the command that repeats one, if it needs no new file."""
+    """Run cases. `command_for` gives the command that repeats one, if it needs no new file.
+
+    For a `log`, each case is run once more, with its ports recorded.
+    """
     reports: list[CaseReport] = []
     with contextlib.ExitStack() as stack:
         detective = functools.cache(lambda: stack.enter_context(Runner(bench, settings.backend)))
@@ -195,6 +200,8 @@ def run_cases(
             if outcome.failure and failures < DIAGNOSED_FAILURES:
                 stem = settings.out / file_stem(bench.name, case.name)
                 outcome = detective().investigate(outcome, stem, command_for(case))
+            if log:
+                log(bench.name, case.name, detective().transactions(case)[1])
             if tally and not outcome.failure:
                 tally.add(case, [verdict.result for verdict in outcome.verdicts], outcome.counts)
             reports.append(outcome.report())
@@ -205,7 +212,16 @@ def run_cases(
 def bench_report(
     bench: BenchDefinition, cases: Sequence[CaseReport], coverage: Coverage | None = None
 ) -> BenchReport:
-    report = BenchReport(bench.name, tuple(cases), coverage, bench.design.estimate)
+    export = bench.design
+    evidence = Evidence(export.origin, export.top, export.rtl_hash, export.tool)
+    report = BenchReport(
+        bench.name,
+        tuple(cases),
+        coverage,
+        export.estimate,
+        evidence=evidence,
+        clock_mhz=export.clock_mhz,
+    )
     if not (cpp := bench.cpp):
         return report
     discards = cpp.discards

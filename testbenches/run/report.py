@@ -1,11 +1,13 @@
 """Results as data. The terminal, JSON and JUnit views all render these."""
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bittrue.testbenches.calls.results import PortTraffic, total_traffic
+from bittrue.testbenches.calls.results import PortTraffic, bottleneck, total_traffic
 from bittrue.testbenches.design.export import Estimate
+from bittrue.vectors.case import Case
 from bittrue.vectors.timing import IDEAL
 
 #: The least and the most of some count of cycles.
@@ -20,6 +22,7 @@ RAM_LATENCY = "the read latency of a RAM"
 #: fails although the RTL equals the C++.
 CPP, TEST_BENCH = "cpp", "test_bench"
 
+_NOT_JUDGED = "not judged, since bittrue injected stalls. Use --timing ideal or --platform"
 _ADVICE = {
     EARLIER_CALL: "If the device is meant to keep state, make the model a class.",
     OVERLAP: (
@@ -44,6 +47,19 @@ def joined(spans: Iterable[Span | None]) -> Span | None:
 
 
 @dataclass(frozen=True)
+class FirstWrong:
+    """Where the first wrong value left the device, or where it should have."""
+
+    port: str
+    #: Counted from power-up.
+    cycle: int
+    #: Of the value's first byte; in a RAM, of its word.
+    address: int | None = None
+    #: Of a stream, from 0 in each call.
+    beat: int | None = None
+
+
+@dataclass(frozen=True)
 class Failure:
     #: `mismatch`, a `DeviceError.kind`, `CPP` or `TEST_BENCH`.
     kind: str
@@ -58,11 +74,20 @@ class Failure:
     waves: str | None = None
     #: The command that repeats it.
     command: str | None = None
+    #: The cycle to look at. For a hang, it is the last in which data moved.
+    cycle: int | None = None
+    first_wrong: FirstWrong | None = None
+    #: Lines on that place, and the transfers around it.
+    location: tuple[str, ...] = ()
+    #: The processes and loops that were at work in that cycle.
+    active: tuple[str, ...] = ()
+    #: A GTKWave file that opens `waves` there.
+    waves_view: str | None = None
 
     def describe(self) -> str:
         label = "C++ fault" if self.kind == CPP else self.kind
         place = "" if self.kind == TEST_BENCH else f"{label} in call {self.call_index + 1}: "
-        lines = [place + self.message]
+        lines = [place + self.message, *self.location]
         if self.depends_on:
             lines.append(f"The result depends on {' and on '.join(self.depends_on)}.")
             if self.passes_from_zero:
@@ -72,8 +97,19 @@ class Failure:
             lines.append(
                 "Reruns gave the same wrong result, so the logic or the model is at fault."
             )
-        files = {"Picture": self.picture, "Waveform": self.waves, "Repeat": self.command}
-        return "\n".join(lines + [f"{label}: {text}" for label, text in files.items() if text])
+        lines += [f"Picture: {self.picture}"] if self.picture else []
+        lines += self.close_up
+        return "\n".join([*lines, f"Repeat: {self.command}"] if self.command else lines)
+
+    @property
+    def close_up(self) -> list[str]:
+        """What a traced rerun has added."""
+        lines = [f"Active in cycle {self.cycle}:"] if self.active else []
+        lines += [f"  {line}" for line in self.active]
+        lines += [f"Waveform: {self.waves}"] if self.waves else []
+        if self.waves_view:
+            lines.append(f"Open it at the fault: {shlex.join(['gtkwave', self.waves_view])}")
+        return lines
 
 
 @dataclass(frozen=True)
@@ -96,10 +132,18 @@ class CaseReport:
     notes: tuple[str, ...] = ()
     #: Arrays that held the expected values before every call.
     prefilled: tuple[str, ...] = ()
+    #: As `Timing.is_steady`.
+    is_steady: bool = True
+    #: Kept if the failure has a cycle, for a traced rerun.
+    case: Case | None = field(default=None, repr=False, compare=False)
 
     @property
     def passed(self) -> bool:
         return self.failure is None
+
+    @property
+    def bottleneck(self) -> str:
+        return bottleneck(self.ports) if self.is_steady else _NOT_JUDGED
 
 
 def merged(first: CaseReport | None, second: CaseReport) -> CaseReport:
@@ -118,6 +162,7 @@ def merged(first: CaseReport | None, second: CaseReport) -> CaseReport:
         notes=tuple(dict.fromkeys([*first.notes, *second.notes])),
         prefilled=in_all([first.prefilled, second.prefilled]),
         overlap=first.overlap or second.overlap,
+        is_steady=first.is_steady and second.is_steady,
         latency_cycles=joined([first.latency_cycles, second.latency_cycles]),
         interval_cycles=joined([first.interval_cycles, second.interval_cycles]),
     )
@@ -176,6 +221,45 @@ class DrawnCalls:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """What was verified."""
+
+    export: str
+    top: str
+    #: Of the Verilog and the ROM files.
+    rtl_hash: str
+    hls_tool: str | None
+
+
+@dataclass(frozen=True)
+class Speed:
+    """The sums over the cases that ran under one timing."""
+
+    timing: str
+    is_steady: bool
+    calls: int
+    cycles: int
+    ports: Mapping[str, PortTraffic]
+
+    @classmethod
+    def of(cls, cases: Sequence[CaseReport]) -> "Speed":
+        return cls(
+            cases[0].timing,
+            all(case.is_steady for case in cases),
+            sum(case.calls for case in cases),
+            sum(case.cycles for case in cases),
+            total_traffic(case.ports for case in cases),
+        )
+
+    def microseconds_per_call(self, clock_mhz: float) -> float:
+        return self.cycles / self.calls / clock_mhz
+
+    @property
+    def bottleneck(self) -> str:
+        return bottleneck(self.ports) if self.is_steady else _NOT_JUDGED
+
+
+@dataclass(frozen=True)
 class BenchReport:
     name: str
     cases: tuple[CaseReport, ...]
@@ -183,6 +267,25 @@ class BenchReport:
     estimate: Estimate | None = None
     model_notes: tuple[str, ...] = ()
     drawn_calls: DrawnCalls | None = None
+    evidence: Evidence | None = None
+    clock_mhz: float | None = None
+    #: A fault of the design that no case has run long enough to show.
+    latent_fault: str | None = None
+    #: Only a profile may be made without one.
+    has_model: bool = True
+
+    @property
+    def speeds(self) -> list[Speed]:
+        """One for each timing, with the best to judge by first."""
+        by_timing: dict[str, list[CaseReport]] = {}
+        for case in (case for case in self.cases if case.cycles and case.calls):
+            by_timing.setdefault(case.timing, []).append(case)
+        speeds = map(Speed.of, by_timing.values())
+        return sorted(speeds, key=lambda each: (not each.is_steady, each.timing != IDEAL.name))
+
+    @property
+    def bottleneck(self) -> str:
+        return speeds[0].bottleneck if (speeds := self.speeds) else bottleneck({})
 
     @property
     def timed_cases(self) -> list[CaseReport]:
@@ -204,12 +307,12 @@ class BenchReport:
 
     @property
     def problem(self) -> str | None:
-        """Why it fails although no case does."""
-        if not all(case.passed for case in self.cases):
-            return None
+        """Why it fails, beyond what its cases show."""
+        if self.latent_fault or not all(case.passed for case in self.cases):
+            return self.latent_fault
         if self.drawn_calls and self.drawn_calls.problem:
             return self.drawn_calls.problem
-        if self.compared:
+        if self.compared or not self.has_model:
             return None
         return "nothing was compared: the model returned no values, or the bench has no cases"
 
@@ -245,6 +348,9 @@ class BenchReport:
 @dataclass(frozen=True)
 class Report:
     benches: tuple[BenchReport, ...]
+    #: The version of each tool that had a part in it.
+    tools: Mapping[str, str] = field(default_factory=dict)
+    seed: int | None = None
 
     @property
     def cases(self) -> list[CaseReport]:
@@ -253,3 +359,22 @@ class Report:
     @property
     def passed(self) -> bool:
         return bool(self.benches) and all(bench.passed for bench in self.benches)
+
+    @property
+    def record(self) -> list[str]:
+        """What a reader needs to trust the verdict, or to repeat it."""
+        lines = []
+        for each in dict.fromkeys(bench.evidence for bench in self.benches if bench.evidence):
+            made_by = f", from {each.hls_tool}" if each.hls_tool else ""
+            lines.append(f"Export: {each.export} ({each.top}{made_by}), hash {each.rtl_hash}")
+        if self.tools:
+            versions = ", ".join(f"{name} {version}" for name, version in self.tools.items())
+            seed = "" if self.seed is None else f"; seed {self.seed}"
+            lines.append(f"Tools: {versions}{seed}")
+        return lines
+
+    @property
+    def verdict(self) -> str:
+        if not self.passed:
+            return "FAIL"
+        return "PASS" if all(bench.has_model for bench in self.benches) else "NOT CHECKED"

@@ -20,6 +20,8 @@ from bittrue.testbenches.client.simulator import Simulator
 from bittrue.testbenches.cpp.faults import CppFaultError
 from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.design.options import Options
+from bittrue.testbenches.ports.observers import Observer, Records, Window
+from bittrue.testbenches.ports.registry import Ports
 from bittrue.testbenches.run import report
 from bittrue.testbenches.run.causes import (
     Reruns,
@@ -32,7 +34,9 @@ from bittrue.testbenches.run.coverage import code
 from bittrue.testbenches.run.fifos import probes, waits
 from bittrue.testbenches.run.fifos.find import Fifo, find_fifos
 from bittrue.testbenches.run.fifos.probes import Depths, Usage
+from bittrue.testbenches.run.location import located
 from bittrue.testbenches.run.report import CaseReport, Failure, span_of
+from bittrue.testbenches.run.transactions import Recorder, Transfers
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.testbenches.sim.messages import CallRequest, Verdict
 from bittrue.testbenches.toolchain import builds
@@ -51,6 +55,8 @@ class Outcome:
     failure: Failure | None
     #: Verilator's line and toggle counts, from `code.pack`.
     counts: bytes = b""
+    #: What each observer recorded; nothing if the simulator died.
+    observed: Sequence[Records] = ()
 
     def report(self) -> CaseReport:
         results = [verdict.result for verdict in self.verdicts]
@@ -72,6 +78,8 @@ class Outcome:
             overlap=self.case.overlaps,
             latency_cycles=span_of(result.latency_cycles for result in results),
             interval_cycles=span_of(result.interval_cycles for result in results),
+            is_steady=self.case.timing.is_steady,
+            case=self.case if self.failure and self.failure.cycle is not None else None,
         )
 
 
@@ -98,14 +106,16 @@ class Runner:
         coverage: bool = False,
         verifies: bool = True,
         options: Options | None = None,
+        is_quick: bool = False,
     ) -> None:
         """`export` and `options` replace the bench's. `coverage` counts lines and toggles.
 
         `verifies` applies the bench's `verify`, whose bounds are no concern of a mere run.
+        `is_quick` trades the simulation's speed for the build's.
         """
         self.bench, self._backend = bench, backend
         self._simulator = Simulator(
-            export or bench.design, options or bench.options, backend, traces, coverage
+            export or bench.design, options or bench.options, backend, traces, coverage, is_quick
         )
         self._counts_code, self._verifies = coverage, verifies
 
@@ -118,23 +128,35 @@ class Runner:
     def close(self) -> None:
         self._simulator.close()
 
-    def run(self, case: Case, waves: Path | None = None) -> Outcome:
-        """Run a case up to its first failure."""
+    def run(
+        self,
+        case: Case,
+        waves: Path | None = None,
+        observers: Sequence[Observer] = (),
+        window: Window | None = None,
+    ) -> Outcome:
+        """Run a case up to its first failure. `window` is the cycles that `waves` is to have."""
         try:
             case = self.bench.completed(case)
         except CppFaultError as fault:
             return Outcome(case, (), Failure(report.CPP, fault.call_index, str(fault)))
         label = f"{self.bench.name}: {case.name}"
         self._simulator.on_progress = lambda cycle: _log.debug("%s, cycle %s", label, f"{cycle:,}")
-        verdicts, failure = self._play(case, range(len(case.calls)), state_seed_of(case), waves)
+        power_up = state_seed_of(case), waves, observers, window
+        verdicts, failure, observed = self._session(case, range(len(case.calls)), *power_up)
         if failure and waves:
             failure = replace(failure, waves=str(waves))
         if not self._counts_code:
-            return Outcome(case, verdicts, failure)
+            return Outcome(case, verdicts, failure, observed=observed)
         texts = map(
             self._simulator.read_final_block_output, (builds.POWER_UP_FILE, builds.COUNTS_FILE)
         )
         return Outcome(case, verdicts, failure, code.pack(*texts))
+
+    def transactions(self, case: Case) -> tuple[Outcome, list[Transfers]]:
+        recorder = Recorder(Ports(self.bench.design, self.bench.options))
+        outcome = self.run(case, observers=recorder.observers)
+        return outcome, recorder.transfers(outcome.observed)
 
     def run_probed(self, case: Case, depths: Depths) -> tuple[Outcome, dict[Fifo, Usage]]:
         """Run a case on an export from `probes.probed`."""
@@ -153,6 +175,9 @@ class Runner:
         failure = replace(failure, command=command)
         if failure.kind == report.CPP:
             return replace(outcome, failure=failure)
+        again, log = self.transactions(case)
+        if again.failure and again.observed and again.failure.message == failure.message:
+            failure = located(self.bench.design, failure, again.verdicts, log)
         if self.bench.cpp and failure.kind != "protocol":
             hints = self.bench.cpp.hints()
             failure = replace(failure, message="\n  ".join([failure.message, *hints]))
@@ -168,7 +193,7 @@ class Runner:
         elif case.overlaps and self.run(without_overlap(case)).failure is None:
             failure = replace(failure, depends_on=(report.OVERLAP,))
         if failure.kind == "hang":
-            failure = replace(failure, message=failure.message + self._fifo_states(case))
+            failure = replace(failure, message=self._with_fifo_states(case, failure.message))
         if latencies := self._curing_latencies(case):
             message = (
                 f"{failure.message}\nIt passes with ram_latency={latencies}. State that, if the "
@@ -185,10 +210,10 @@ class Runner:
                     return latencies
         return None
 
-    def _fifo_states(self, case: Case) -> str:
+    def _with_fifo_states(self, case: Case, message: str) -> str:
         export = self.bench.design
         if not (depths := {fifo: fifo.depth for fifo in find_fifos(export)}):
-            return ""
+            return message
         _log.info("%s: rerunning %s with its FIFOs probed", self.bench.name, case.name)
         try:
             with Runner(
@@ -196,12 +221,14 @@ class Runner:
             ) as probed:
                 again, usage = probed.run_probed(case, depths)
         except ToolError as error:  # The hang matters more than its explanation.
-            return f"\n(the FIFOs could not be probed: {error})"
+            return f"{message}\n(the FIFOs could not be probed: {error})"
         if not usage or again.failure is None or again.failure.kind != "hang":
-            return ""
+            return message
+        if waits.cycle_of_waits(usage):  # Then no device is merely computing.
+            message = re.sub(r"\n.*raise watchdog_cycles\.", "", message)
         sizing = shlex.join(["bittrue", "fifos", self.bench.origin.command_name])
         advice = f"\nTo find depths that cure it: {sizing}" * bool(waits.suspects(usage))
-        return f"\n{waits.describe_deadlock(usage)}{advice}"
+        return f"{message}\n{waits.describe_deadlock(usage)}{advice}"
 
     @contextlib.contextmanager
     def live(self, case: Case, waves: Path | None) -> Iterator[Callable[[int, Call], Outcome]]:
@@ -216,12 +243,24 @@ class Runner:
         self._simulator.power_down()
 
     def _play(
-        self, case: Case, indices: Sequence[int], state_seed: int | None, waves: Path | None = None
+        self, case: Case, indices: Sequence[int], state_seed: int | None
     ) -> tuple[tuple[Verdict, ...], Failure | None]:
+        return self._session(case, indices, state_seed)[:2]
+
+    def _session(
+        self,
+        case: Case,
+        indices: Sequence[int],
+        state_seed: int | None,
+        waves: Path | None = None,
+        observers: Sequence[Observer] = (),
+        window: Window | None = None,
+    ) -> tuple[tuple[Verdict, ...], Failure | None, Sequence[Records]]:
+        """Make the calls with these indices, between one power-up and its power-down."""
         verdicts: list[Verdict] = []
         failure = None
         try:
-            self._simulator.power_up(state_seed, waves)
+            self._simulator.power_up(state_seed, waves, observers, window)
             for index, calls in self._requests(case, indices):
                 more, failure = self._attempt(case, index, calls)
                 verdicts += more
@@ -234,8 +273,9 @@ class Runner:
         except KilledError:
             self._simulator.power_down()  # A Dask worker is given the case again.
             raise
+        observed = self._simulator.observed() if observers else ()
         self._simulator.power_down()
-        return tuple(verdicts), failure
+        return tuple(verdicts), failure, observed
 
     def _attempt(
         self, case: Case, index: int, calls: tuple[Call, ...]

@@ -85,6 +85,7 @@ class HostSequence(pyuvm.uvm_sequence):
         self._power = messages.PowerUp(0, None)
         self.connection = Connection(setup.export, setup.options, self._new_engine)
         self.env: Environment
+        self._engine: Engine
 
     async def body(self) -> None:
         while (message := self._channel.receive()) is not None:
@@ -98,6 +99,8 @@ class HostSequence(pyuvm.uvm_sequence):
 
     async def _serve(self, message: Any) -> messages.Answer:
         connection, driver = self.connection, self.env.agent.driver
+        if isinstance(message, messages.Collect):
+            return messages.Answer(observed=self._engine.harness.observed())
         power = message.power_up if isinstance(message, messages.CallRequest) else message
         if isinstance(power, messages.PowerDown):
             connection.power_down()
@@ -123,9 +126,14 @@ class HostSequence(pyuvm.uvm_sequence):
         engine: Engine
         if setup.device_library:
             engine = NativeEngine(*common, setup.device_library, power.state_seed, power.waves)
+            if power.window:
+                engine.dump_only(power.window)
         else:
             engine = pin_engine_class(setup.bus_models)(*common, cocotb.top, start_clock=True)
         engine.on_progress = lambda cycle: self._channel.send(messages.Progress(cycle))
+        for observer in power.observers:
+            engine.harness.observe(observer)
+        self._engine = engine
         return engine
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.errors import DeviceError
-from bittrue.testbenches.calls.compare import Comparison
+from bittrue.testbenches.calls.compare import Comparison, WrongValues
 from bittrue.testbenches.calls.results import PortTraffic, Result, Traffic
 from bittrue.testbenches.design.c_types import CType, Field
 from bittrue.testbenches.design.export import (
@@ -23,9 +23,11 @@ from bittrue.testbenches.design.export import (
     Pin,
     Sampling,
     StandIn,
+    Watch,
 )
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.design.wholes import Cut, Part, Whole
+from bittrue.testbenches.ports.observers import Observer, Records, Window
 from bittrue.vectors import codec
 from bittrue.vectors.case import Call
 from bittrue.vectors.timing import Timing
@@ -48,11 +50,19 @@ class Setup:
 class PowerUp:
     state_seed: int
     waves: str | None
+    observers: tuple[Observer, ...] = ()
+    #: The cycles that the waveform is to have; all if None.
+    window: Window | None = None
 
 
 @dataclass(frozen=True)
 class PowerDown:
     pass
+
+
+@dataclass(frozen=True)
+class Collect:
+    """Asks for what the observers have recorded."""
 
 
 @dataclass(frozen=True)
@@ -95,12 +105,13 @@ class Answer:
     #: For the calls of a request, up to the one that failed.
     verdicts: tuple[Verdict, ...] = ()
     failure: Failed | None = None
+    observed: tuple[Records, ...] = ()
 
 
 _CLASSES = (
     *(Setup, PowerUp, PowerDown, CallRequest, Progress, Verdict, Failed, Answer),
     *(Export, Pin, Interface, Binding, Argument, Estimate, Sampling, Options, Timing, Call),
-    *(CType, Field, Whole, Part, Cut, StandIn),
+    *(CType, Field, Whole, Part, Cut, StandIn, Watch, Observer, Collect, WrongValues),
     *(Result, PortTraffic, Traffic, Comparison),
 )
 _LENGTH = struct.Struct("<Q")

@@ -6,6 +6,7 @@ from cocotb.simtime import convert
 from cocotb.triggers import Timer
 
 from bittrue.testbenches.design.export import Export
+from bittrue.testbenches.ports.observers import Window
 from bittrue.testbenches.sim.engine import CLOCK_PERIOD_NS, Engine
 from bittrue.testbenches.sim.native.harness import DeviceModel, Goal, Harness, Status
 
@@ -26,6 +27,9 @@ class NativeEngine(Engine):
         self._cocotb_cycle = 0
         self._device = DeviceModel(device, export, state_seed, waves)
         self.harness = Harness(harness, export, self._device.storage, drives_axi=True)
+
+    def dump_only(self, window: Window) -> None:
+        self._device.dump_only(window)
 
     async def wait(self, goal: Goal, cycles: int = 0) -> None:
         status, slice_cycles = self.harness.aim(goal, cycles), 10_000

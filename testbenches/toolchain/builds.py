@@ -41,7 +41,9 @@ def harness_library() -> Path:
     return cached("builds", key, fill) / "harness.so"
 
 
-def device_library(export: Export, waves: bool, coverage: bool = False) -> Path:
+def device_library(
+    export: Export, waves: bool, coverage: bool = False, is_quick: bool = False
+) -> Path:
     """Return the Verilated device, as a library that the native harness clocks."""
     # The regions' functions are not Verilator's public interface, so only this release's are used.
     inlines_eval = tools.verilator().release == (5, 52)
@@ -61,11 +63,11 @@ def device_library(export: Export, waves: bool, coverage: bool = False) -> Path:
         _log.info("Verilating %s", export.top)
         (folder / "device.sv").write_text(wrapper)
         sources = [*_sources(export), folder / "device.sv"]
-        objects, libraries = compiler.verilate(folder, sources, flags, main, waves)
+        objects, libraries = compiler.verilate(folder, sources, flags, main, waves, is_quick)
         compiler.link_library(objects, folder / "device.so", libraries)
         compiler.discard_work(folder)
 
-    key = [*compiler.identity(), *_identity(export), wrapper, main, *flags, str(waves)]
+    key = [*compiler.identity(), *_identity(export), wrapper, main, *flags, str((waves, is_quick))]
     return cached("builds", key, fill) / "device.so"
 
 

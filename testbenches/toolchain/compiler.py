@@ -59,11 +59,17 @@ def link_library(objects: Sequence[str | Path], output: Path, flags: Sequence[st
 
 
 def verilate(
-    folder: Path, sources: Sequence[Path], flags: Sequence[str], main: str, waves: bool
+    folder: Path,
+    sources: Sequence[Path],
+    flags: Sequence[str],
+    main: str,
+    waves: bool,
+    is_quick: bool = False,
 ) -> tuple[list[Path], list[str]]:
     """Compile the design and the C++ text `main` under `folder/work`.
 
-    Returns the object files to link, and the libraries that they need.
+    Returns the object files to link, and the libraries that they need. `is_quick` compiles several
+    times as fast, for a short run.
     """
     tool, work = verilator(), folder / "work"
     work.mkdir()
@@ -84,7 +90,9 @@ def verilate(
     (work / "main.cpp").write_text(main)
     for stem in listed("CLASSES_SLOW"):
         _randomise_each_word(work / f"{stem}.cpp")
-    units = _units(work, [*listed("CLASSES_FAST|SUPPORT_FAST"), "main"], "-O2")
+    units = _units(
+        work, [*listed("CLASSES_FAST|SUPPORT_FAST"), "main"], "-O0" if is_quick else "-O2"
+    )
     units += _units(work, listed("CLASSES_SLOW|SUPPORT_SLOW"), "-O0")
     defines = (f"-DVM_TRACE={int(waves)}", f"-DVM_TRACE_FST={int(waves)}", *_branch_flags(work))
     with Pool(jobs()) as pool:
@@ -134,7 +142,7 @@ def _units(work: Path, stems: Sequence[str], level: str) -> list[tuple[Path, str
     groups: list[list[str]] = [[] for _ in range(count)]
     for name in sorted(sizes, key=lambda name: -sizes[name]):
         min(groups, key=lambda group: sum(sizes[member] for member in group)).append(name)
-    units = [work / f"unit{level}_{index}.cpp" for index in range(count)]
+    units = [work / f"unit_{stems[0]}_{index}.cpp" for index in range(count)]
     for unit, group in zip(units, groups, strict=True):
         unit.write_text("".join(f'#include "{name}"\n' for name in group))
     return [(unit, level) for unit in units]

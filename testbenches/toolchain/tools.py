@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 import os
+import platform
 import re
 import shutil
 import signal
@@ -11,6 +12,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 
 from bittrue._cache import MARKER, TOOLS, cache_root, cached, entry, is_whole
@@ -134,6 +136,18 @@ def yosys() -> Path:
     if (found := shutil.which("yosys")) and reads_slang(Path(found)):
         return Path(found)
     return _install(YOSYS_PACKAGES, "Yosys with read_slang") / "bin" / "yosys"
+
+
+def versions(simulator: str | None) -> dict[str, str]:
+    """Return the versions of what makes a verdict. A board's results need no simulator."""
+    packages = ("bittrue", "numpy", *(("cocotb", "hypothesis") if simulator else ()))
+    found = {name: metadata.version(name) for name in packages}
+    if simulator == "icarus":
+        banner = run_tool([icarus() / "iverilog", "-V"], None, icarus())
+        found[simulator] = "".join(re.findall(r"version (\S+)", banner)[:1])
+    elif simulator:
+        found[simulator] = "{}.{:03}".format(*verilator().release)
+    return found | {"python": platform.python_version()}
 
 
 def reads_slang(program: Path) -> bool:

@@ -61,7 +61,7 @@ def compare(
     junit: common.JunitFile = None,
 ) -> None:
     """Compare the outputs that a runner saved on a board with the expected ones."""
-    views, outputs = Views(json, junit), outputs or folder / "outputs"
+    views, outputs = Views(json, junit, simulator=None), outputs or folder / "outputs"
     check_outputs([folder / manifest.NAME, outputs, Path(bench or "")], json, junit)
     with progress():
         calls = manifest.load(folder)

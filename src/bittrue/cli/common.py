@@ -8,6 +8,7 @@ import typer
 from bittrue.errors import InputError
 from bittrue.testbenches.bench import loader
 from bittrue.testbenches.bench.definition import BenchDefinition
+from bittrue.vectors.platforms import PLATFORMS
 
 Seed = Annotated[
     int, typer.Option(min=0, max=2**63, help="Decides inputs, stalls and initial state.")
@@ -38,7 +39,30 @@ Waves = Annotated[
     ),
 ]
 WavesFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an FST waveform.")]
-TimingName = Annotated[str, typer.Option(metavar="NAME", help="ideal, random or zynq.")]
+NoWaves = Annotated[
+    bool,
+    typer.Option(
+        "--no-waves", envvar="BITTRUE_NO_WAVES", help="Do not trace the cycles around a failure."
+    ),
+]
+Transactions = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Write every transfer on every port as CSV."),
+]
+TimingName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="ideal, random or zynq. Default: ideal.")
+]
+MixedTiming = Annotated[
+    str | None, typer.Option(metavar="NAME", help="ideal, random or zynq. Default: a mix.")
+]
+PlatformName = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help=f"A model of a board's memory: {', '.join(PLATFORMS)}."),
+]
+ClockMhz = Annotated[
+    float | None, typer.Option(metavar="MHZ", help="Default: the export's target clock.")
+]
+CaseGlob = Annotated[str | None, typer.Option(metavar="GLOB", help="Run only these cases.")]
 Mean = Annotated[
     str | None,
     typer.Option(metavar="M[,M,M]", help="A pixel p means (p / 255 - mean) / std. Default: 0."),

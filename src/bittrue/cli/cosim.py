@@ -11,6 +11,7 @@ import typer
 from bittrue._files import write_atomically
 from bittrue._templating import render
 from bittrue.cli import common
+from bittrue.cli.conditions import Conditions
 from bittrue.cli.outputs import Views, check_outputs, check_waves, command
 from bittrue.cli.progress import progress
 from bittrue.errors import InputError
@@ -25,7 +26,6 @@ from bittrue.testbenches.run.report import Report
 from bittrue.testbenches.run.runner import file_stem, saved
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors import files
-from bittrue.vectors.timing import as_timing
 
 _SHOWN_LINES = 15
 
@@ -55,9 +55,9 @@ def cosim(
     recorded: Annotated[
         bool, typer.Option("--recorded", help="Replay the vendor's sim/tv vectors instead.")
     ] = False,
-    timing: Annotated[
-        str | None, typer.Option(metavar="NAME", help="ideal, random or zynq. Default: a mix.")
-    ] = None,
+    timing: common.MixedTiming = None,
+    platform: common.PlatformName = None,
+    clock_mhz: common.ClockMhz = None,
     seed: common.Seed = 0,
     bus_models: common.BusModels = "native",
     simulator: common.SimulatorName = "verilator",
@@ -65,32 +65,43 @@ def cosim(
     json: common.JsonFile = None,
     junit: common.JunitFile = None,
     waves: common.Waves = None,
+    no_waves: common.NoWaves = False,
     html: common.HtmlFile = None,
     no_html: common.NoHtml = False,
     baseline: common.Baseline = None,
 ) -> None:
     """Run a project's own C test bench, with each call made on both the C++ and the RTL."""
-    views = Views(json, junit, html, no_html, out, baseline, bus_models)
+    conditions = Conditions(timing, platform, clock_mhz)
+    views = Views(
+        json, junit, html, no_html, out, baseline, bus_models, seed, simulator, conditions
+    )
     check_outputs([Path(export), *(source or ()), *(tb or ())], json, junit, html)
     check_waves(waves)
-    chosen = as_timing(timing) if timing else None
-    settings = Settings(seed, 0, chosen, Backend(bus_models, simulator), None, waves, out)
+    settings = Settings(seed, 0, None, Backend(bus_models, simulator), None, waves, out)
     ulps = _tolerances(tolerance or ())
+    is_traced = settings.backend.is_native and not no_waves
     if recorded:
         if source or tb or cflags:
             raise InputError(
                 "--recorded compiles no C++, so it takes no --source, --tb or --cflags"
             )
         with progress():
-            report = replay_recording(RecordedBench(Path(export).absolute()), settings, command())
-        views.finish(Report((report,)))
+            taped = RecordedBench(Path(export).absolute())
+            settings = replace(settings, timing=conditions.timing(taped.design.clock_mhz))
+            report = replay_recording(taped, settings, command())
+        views.finish(Report((report,)), traced=[taped] if is_traced else [])
     model = stated_model(Path(), source or (), None, " ".join(cflags or ()), tb or ())
     with progress():
         bench = _bench(export, model, ulps, out)
+        chosen = conditions.timing(bench.design.clock_mhz if platform else None)
         views.check_baseline([bench.name], chosen.name if chosen else None)
-        done = cosimulate(bench, settings, command())
+        done = cosimulate(bench, replace(settings, timing=chosen), command())
     _show(bench, done, out)
-    views.finish(Report((done.report,)), test_bench_status=done.ending.status)
+    views.finish(
+        Report((done.report,)),
+        traced=[bench] if is_traced else [],
+        test_bench_status=done.ending.status,
+    )
 
 
 def _tolerances(stated: Sequence[str]) -> dict[str, int]:

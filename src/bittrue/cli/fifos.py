@@ -23,13 +23,13 @@ def fifos(
         bool, typer.Option("--profile", help="Only show how the FIFOs are used.")
     ] = False,
     examples: Annotated[int, typer.Option(min=0, help="Calls drawn from the strategy.")] = 8,
-    case: Annotated[str | None, typer.Option(metavar="GLOB", help="Run only these cases.")] = None,
+    case: common.CaseGlob = None,
     seed: common.Seed = 0,
     out: common.Out = DEFAULT_OUT,
     json: common.JsonFile = None,
 ) -> None:
     """Profile a dataflow design's FIFOs, explain a deadlock, and find small depths."""
-    views = Views(json)
+    views = Views(json, seed=seed)
     check_outputs([Path(bench)], json)
     common.check_percent("--slack", slack)
     with progress():

@@ -40,7 +40,7 @@ def mutate(
     no_html: common.NoHtml = False,
 ) -> None:
     """Plant faults in the RTL, and report the share that the regression catches."""
-    views = Views(json, html=html, no_html=no_html, folder=out)
+    views = Views(json, html=html, no_html=no_html, folder=out, seed=seed)
     check_outputs([Path(bench)], json, html)
     if not 0 <= min_score <= 100:
         raise InputError(f"--min-score is a percentage from 0 to 100, not {min_score:g}")

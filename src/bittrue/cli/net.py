@@ -10,6 +10,7 @@ import typer
 
 from bittrue._cache import digest
 from bittrue.cli import common
+from bittrue.cli.conditions import Conditions
 from bittrue.cli.outputs import Views, check_outputs, write_json
 from bittrue.cli.progress import progress
 from bittrue.networks import models
@@ -24,7 +25,7 @@ from bittrue.testbenches.run.report import Report
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors.board import check_set, write_set
 from bittrue.vectors.case import Case
-from bittrue.vectors.timing import as_timing
+from bittrue.vectors.timing import IDEAL
 
 _log = logging.getLogger(__name__)
 
@@ -64,7 +65,9 @@ def net(
         str | None, typer.Option(metavar="FIRST:LAST", help="Run only these layers.")
     ] = None,
     outputs: Outputs = None,
-    timing: common.TimingName = "ideal",
+    timing: common.TimingName = None,
+    platform: common.PlatformName = None,
+    clock_mhz: common.ClockMhz = None,
     seed: common.Seed = 0,
     bus_models: common.BusModels = "native",
     simulator: common.SimulatorName = "verilator",
@@ -83,8 +86,11 @@ def net(
     """Run a network with its convolutions on the RTL, and check each of them bit for bit."""
     cases = list[Case]()
     backend, keep = Backend(bus_models, simulator), cases.append if export else Settings.on_case
-    views = Views(json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models)
-    settings = Settings(as_timing(timing), seed, backend, on_case=keep)
+    conditions = Conditions(timing, platform, clock_mhz)
+    views = Views(
+        json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models, seed, simulator, conditions
+    )
+    settings = Settings(conditions.timing() or IDEAL, seed, backend, on_case=keep)
     engine_name = _engine_for(model, engine_name)
     engines.check_choice(engine_name, schedule, lanes)
     inside = (folder and folder / "layer.npz" for folder in (dump, export))

@@ -4,20 +4,25 @@ import os
 import shlex
 import sys
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
 import typer
 
 from bittrue._files import check_writable, write_atomically
+from bittrue.cli.conditions import Conditions
+from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.reports import baseline as baselines
 from bittrue.reports import json_view, terminal
 from bittrue.reports.html import is_report, to_html
 from bittrue.reports.junit import to_junit
+from bittrue.testbenches.bench.definition import BenchDefinition
+from bittrue.testbenches.run.close_up import with_close_ups
 from bittrue.testbenches.run.regression import is_one_waveform
 from bittrue.testbenches.run.report import Report
+from bittrue.testbenches.toolchain import tools
 
 _PAGE = "report.html"
 
@@ -41,6 +46,10 @@ class Views:
     folder: Path | None = None
     baseline: Path | None = None
     bus_models: str | None = None
+    #: For the record of the run.
+    seed: int | None = None
+    simulator: str | None = "verilator"
+    conditions: Conditions = field(default_factory=Conditions)
 
     def __post_init__(self) -> None:
         if self.html and self.no_html:
@@ -57,24 +66,52 @@ class Views:
             self._earlier.check(benches, timing, inputs)
 
     def finish(
-        self, report: Report, cases: bool = True, bandwidth: bool = True, **extra: Any
+        self,
+        report: Report,
+        cases: bool = True,
+        bandwidth: bool = True,
+        traced: Sequence[BenchDefinition] = (),
+        **extra: Any,
     ) -> NoReturn:
-        """`extra` joins the JSON. Its `inputs`, if any, is a hash of what the device was given."""
+        """`extra` joins the JSON. Its `inputs`, if any, is a hash of what the device was given.
+
+        Once the verdict is out, the first failure of each bench in `traced` is rerun and traced.
+        """
         console = terminal.make_console()
+        benches = tuple(map(self.conditions.applied_to, report.benches))
+        report = Report(benches, tools.versions(self.simulator), self.seed)
         if self.bus_models:
             extra["bus_models"] = self.bus_models
         if self._earlier:
             report, comparison = self._earlier.judge(report, extra.get("inputs"))
             extra["baseline"] = asdict(comparison)
             baselines.show(console, comparison)
-        document = json_view.to_document(report, **extra)
-        write_json(self.json, document)
-        if self.junit:
-            write_atomically(self.junit, to_junit(report))
-        if page := self._write_page(document):
+        if page := self._write(report, extra):
             console.print(f"Report: {page}")
         terminal.show(console, report, cases, bandwidth, extra.get("bottleneck"))
+        if traced and self.folder and not report.passed:
+            with progress():
+                closer = with_close_ups(report, traced, self.folder)
+            if closer != report:
+                self._write(closer, extra, only_files=True)
+                terminal.show_close_ups(console, report, closer)
         raise typer.Exit(0 if report.passed else 1)
+
+    def _write(
+        self, report: Report, extra: dict[str, Any], only_files: bool = False
+    ) -> Path | None:
+        """Return the page, if one was written. A pipe cannot take back what it was given."""
+
+        def is_wanted(path: Path) -> bool:
+            return not only_files or (path.is_file() and not path.is_relative_to("/dev"))
+
+        document = json_view.to_document(report, **extra)
+        if self.json and is_wanted(self.json):
+            write_json(self.json, document)
+        if self.junit and is_wanted(self.junit):
+            write_atomically(self.junit, to_junit(report))
+        page = self.html or Path(self.folder or "") / _PAGE
+        return self._write_page(document) if is_wanted(page) else None
 
     def _write_page(self, document: dict[str, Any]) -> Path | None:
         if self.html:

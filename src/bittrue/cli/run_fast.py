@@ -13,19 +13,20 @@ from numpy.typing import NDArray
 from bittrue._cache import digest
 from bittrue._files import write_atomically
 from bittrue.cli import common
+from bittrue.cli.conditions import Conditions
 from bittrue.cli.outputs import Views, check_outputs, command
 from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.testbenches.kernels.fast import bench as fast_bench
 from bittrue.testbenches.kernels.fast import corners
-from bittrue.testbenches.run.regression import DEFAULT_OUT
-from bittrue.testbenches.run.report import BenchReport, Report
+from bittrue.testbenches.run.regression import DEFAULT_OUT, bench_report
+from bittrue.testbenches.run.report import Report
 from bittrue.testbenches.run.runner import Runner, file_stem
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors import images
 from bittrue.vectors.case import Call
 from bittrue.vectors.container import npy_bytes
-from bittrue.vectors.timing import as_timing
+from bittrue.vectors.timing import IDEAL
 
 _log = logging.getLogger(__name__)
 
@@ -62,7 +63,9 @@ def fast(
     outstanding: Annotated[
         int, typer.Option(min=1, max=fast_bench.MAX_OUTSTANDING, help="Read bursts in flight.")
     ] = fast_bench.MAX_OUTSTANDING,
-    timing: common.TimingName = "ideal",
+    timing: common.TimingName = None,
+    platform: common.PlatformName = None,
+    clock_mhz: common.ClockMhz = None,
     seed: common.Seed = 0,
     bus_models: common.BusModels = "native",
     simulator: common.SimulatorName = "verilator",
@@ -81,8 +84,11 @@ def fast(
 ) -> None:
     """Find an image's corners on the FAST RTL, and check them against the golden model."""
     backend = Backend(bus_models, simulator)
-    views = Views(json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models)
-    bus_timing = as_timing(timing)
+    conditions = Conditions(timing, platform, clock_mhz)
+    views = Views(
+        json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models, seed, simulator, conditions
+    )
+    bus_timing = conditions.timing() or IDEAL
     if out and out.suffix.lower() not in _WRITERS:
         raise InputError(f"--out {out}: the name must end in .npy, .csv or .png")
     check_outputs([image], out, json, junit, html, waves)
@@ -113,4 +119,4 @@ def fast(
             f"{pixels.shape[1]}x{pixels.shape[0]}: {extra['corners']:,} corners in "
             f"{result.cycles:,} cycles, {pixels.size / result.cycles:.2f} pixels a clock"
         )
-    views.finish(Report((BenchReport(bench.name, (outcome.report(),)),)), cases=False, **extra)
+    views.finish(Report((bench_report(bench, [outcome.report()]),)), cases=False, **extra)

@@ -4,16 +4,19 @@ import itertools
 import logging
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from bittrue.cli import common
+from bittrue.cli.conditions import Conditions
 from bittrue.cli.outputs import Views, check_outputs, check_waves
 from bittrue.cli.progress import progress
 from bittrue.errors import InputError
+from bittrue.reports import terminal
+from bittrue.testbenches.analysis.parting import first_difference
 from bittrue.testbenches.bench import loader
 from bittrue.testbenches.run.coverage import store
 from bittrue.testbenches.run.coverage.summary import summarise
@@ -27,11 +30,11 @@ from bittrue.testbenches.run.regression import (
     run_cases,
 )
 from bittrue.testbenches.run.report import BenchReport, Report
+from bittrue.testbenches.run.transactions import csv_log
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.testbenches.toolchain import compiler
 from bittrue.vectors import files, manifest
 from bittrue.vectors.case import Case
-from bittrue.vectors.timing import as_timing
 
 _log = logging.getLogger(__name__)
 
@@ -48,10 +51,10 @@ def sim(
     examples: Annotated[
         int, typer.Option(min=0, help="Calls drawn from the strategy.")
     ] = Settings.examples,
-    timing: Annotated[
-        str | None, typer.Option(metavar="NAME", help="ideal, random or zynq. Default: a mix.")
-    ] = None,
-    case: Annotated[str | None, typer.Option(metavar="GLOB", help="Run only these cases.")] = None,
+    timing: common.MixedTiming = None,
+    platform: common.PlatformName = None,
+    clock_mhz: common.ClockMhz = None,
+    case: common.CaseGlob = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, max=1024, help="Simulators at once. Default: one a core.")
     ] = None,
@@ -73,21 +76,27 @@ def sim(
     html: common.HtmlFile = None,
     no_html: common.NoHtml = False,
     baseline: common.Baseline = None,
+    no_waves: common.NoWaves = False,
+    transactions: common.Transactions = None,
 ) -> None:
     """Run the regression: directed cases, the corpus, and calls drawn from the strategy."""
-    views = Views(json, junit, html, no_html, out, baseline, bus_models)
-    check_outputs([Path(name) for name in benches or ()], json, junit, html, coverage_file)
+    conditions = Conditions(timing, platform, clock_mhz)
+    views = Views(
+        json, junit, html, no_html, out, baseline, bus_models, seed, simulator, conditions
+    )
+    named = [Path(name) for name in benches or ()]
+    check_outputs(named, json, junit, html, coverage_file, transactions)
     backend = Backend(bus_models, simulator)
     check_waves(waves)
     if coverage_file:
         store.check(coverage_file)
-    chosen_timing = as_timing(timing) if timing else None
+    chosen_timing = conditions.timing()
     settings = Settings(seed, examples, chosen_timing, backend, case, waves, out)
     settings = replace(
         settings, jobs=jobs or compiler.jobs(), scheduler=scheduler, coverage=coverage
     )
     runs = []
-    with progress():
+    with progress(), csv_log(transactions) as log:
         chosen = [
             bench for name in benches or loader.builtin_names() for bench in loader.load(name)
         ]
@@ -95,15 +104,19 @@ def sim(
             [bench.name for bench in chosen], chosen_timing.name if chosen_timing else None
         )
         for tally in map(Tally, chosen):
+            if platform:
+                settings = replace(settings, timing=conditions.timing(tally.bench.design.clock_mhz))
             if cases := _peeked(regression_cases(tally.bench, settings), may_be_empty=not case):
-                runs.append((run_cases(tally.bench, cases, settings, tally=tally), tally))
+                runs.append((run_cases(tally.bench, cases, settings, tally=tally, log=log), tally))
                 settings = _keep_failing_waves(settings, runs[-1][0])
         if not runs:
             raise InputError(f"no case matches {case!r}")
         if coverage_file:
             store.merge(coverage_file, [tally for _, tally in runs])
     reports = [replace(report, coverage=summarise(tally)) for report, tally in runs]
-    views.finish(Report(tuple(reports)))
+    views.finish(
+        Report(tuple(reports)), traced=chosen if backend.is_native and not no_waves else ()
+    )
 
 
 def replay(
@@ -118,9 +131,15 @@ def replay(
     html: common.HtmlFile = None,
     no_html: common.NoHtml = False,
     baseline: common.Baseline = None,
+    no_waves: common.NoWaves = False,
+    transactions: common.Transactions = None,
+    against: Annotated[
+        Path | None,
+        typer.Option(metavar="EXPORT", help="Name the first signal that differs in this export."),
+    ] = None,
 ) -> None:
     """Run saved cases against the outputs that they hold."""
-    views = Views(json, junit, html, no_html, out, baseline, bus_models)
+    views = Views(json, junit, html, no_html, out, baseline, bus_models, simulator=simulator)
     check_waves(waves)
     settings = Settings(backend=Backend(bus_models, simulator), waves=waves, out=out)
     if (path / manifest.NAME).exists():
@@ -128,14 +147,18 @@ def replay(
     paths = case_files(path) if path.is_dir() else [path]
     if not paths:
         raise InputError(f"{path} holds no case files (*{files.SUFFIX})")
-    check_outputs([*paths, path / manifest.NAME, Path(bench or "")], json, junit, html)
+    check_outputs(
+        [*paths, path / manifest.NAME, Path(bench or "")], json, junit, html, transactions
+    )
+    if against and paths[1:]:
+        raise InputError(f"--against takes one case, and {path} holds {len(paths)}")
     groups: dict[str, dict[Case, str]] = {}
     for file in paths:
         case = files.load(file)
         words = ["bittrue", "replay", str(file), *(["--bench", bench] if bench else [])]
         groups.setdefault(case.bench, {})[case] = shlex.join(words + settings.backend.flags)
-    reports = []
-    with progress():
+    reports, targets, extra = [], [], {}
+    with progress(), csv_log(transactions) as log:
         for name, commands in groups.items():
             target = loader.for_saved(name, next(iter(commands)).rtl, bench)
             if any(case.rtl != target.design.rtl_hash for case in commands):
@@ -144,9 +167,16 @@ def replay(
                 )
                 if bench is None and loader.is_builtin(name):
                     _log.warning("that is the built-in bench; give your own with --bench")
-            reports.append(run_cases(target, commands, settings, commands.get))
+            if against:
+                extra["against"] = first_difference(target, next(iter(commands)), against)
+            targets.append(target)
+            reports.append(run_cases(target, commands, settings, commands.get, log=log))
             settings = _keep_failing_waves(settings, reports[-1])
-    views.finish(Report(tuple(reports)))
+    if parting := extra.get("against"):
+        terminal.make_console().print(parting.describe())
+    is_traced = settings.backend.is_native and not no_waves and not against
+    figures: dict[str, Any] = {key: asdict(value) for key, value in extra.items()}
+    views.finish(Report(tuple(reports)), traced=targets if is_traced else (), **figures)
 
 
 def _peeked(cases: Iterator[Case], may_be_empty: bool) -> Iterator[Case] | None:

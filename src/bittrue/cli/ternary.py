@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from bittrue._cache import digest
 from bittrue._files import write_atomically
 from bittrue.cli import common
+from bittrue.cli.conditions import Conditions
 from bittrue.cli.outputs import Views, check_outputs, command, write_json
 from bittrue.cli.progress import progress
 from bittrue.errors import InputError
@@ -25,9 +26,10 @@ from bittrue.testbenches.kernels.ternary.bundle import SYSTEM, with_sized_fifos,
 from bittrue.testbenches.kernels.ternary.host import classify
 from bittrue.testbenches.run.regression import DEFAULT_OUT
 from bittrue.testbenches.run.report import Report
+from bittrue.testbenches.run.transactions import spreadsheet_text
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors.container import npy_bytes
-from bittrue.vectors.timing import as_timing
+from bittrue.vectors.timing import IDEAL
 
 _LENET = "lenet"
 _NETWORK_HELP = f"A file from `bittrue quantize`, or {_LENET}."
@@ -93,7 +95,9 @@ def ternary(
     budget: Budget = None,
     widths: Widths = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Take only the first images.")] = None,
-    timing: common.TimingName = "ideal",
+    timing: common.TimingName = None,
+    platform: common.PlatformName = None,
+    clock_mhz: common.ClockMhz = None,
     seed: common.Seed = 0,
     bus_models: common.BusModels = "native",
     simulator: common.SimulatorName = "verilator",
@@ -109,8 +113,11 @@ def ternary(
 ) -> None:
     """Classify images on a ternary network's RTL, and check each score against the model."""
     backend = Backend(bus_models, simulator)
-    views = Views(json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models)
-    bus_timing = as_timing(timing)
+    conditions = Conditions(timing, platform, clock_mhz)
+    views = Views(
+        json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models, seed, simulator, conditions
+    )
+    bus_timing = conditions.timing() or IDEAL
     if out and out.suffix.lower() not in (".npy", ".csv"):
         raise InputError(f"--out {out}: the name must end in .npy or .csv")
     check_outputs([*inputs, Path(network)], out, json, junit, html, waves)
@@ -157,7 +164,5 @@ def _csv(names: Sequence[str], classes: Sequence[object], scores: NDArray[np.int
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["image", "class", *(f"score{k}" for k in range(scores.shape[1]))])
     for name, found, row in zip(names, classes or [""] * len(scores), scores, strict=False):
-        # A spreadsheet would take such a name for a formula.
-        shown = f"'{name}" if name.startswith(tuple("=+-@\t\r")) else name
-        writer.writerow([shown, found, *row.tolist()])
+        writer.writerow([spreadsheet_text(name), found, *row.tolist()])
     return text.getvalue()

@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree
 
-from bittrue.testbenches.run.report import Report
+from bittrue.testbenches.run.report import BenchReport, Report
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
@@ -12,6 +12,7 @@ def to_junit(report: Report) -> str:
     root = ElementTree.Element("testsuites", name="bittrue")
     for bench in report.benches:
         suite = ElementTree.SubElement(root, "testsuite", name=bench.name)
+        _add_properties(suite, report, bench)
         for case in bench.cases:
             attributes = {
                 "classname": bench.name,
@@ -37,3 +38,15 @@ def to_junit(report: Report) -> str:
     ElementTree.indent(root)
     text = ElementTree.tostring(root, "unicode")
     return '<?xml version="1.0" encoding="utf-8"?>\n' + _NOT_XML.sub("\ufffd", text) + "\n"
+
+
+def _add_properties(suite: ElementTree.Element, report: Report, bench: BenchReport) -> None:
+    facts = {
+        **(vars(bench.evidence) if bench.evidence else {}),
+        **report.tools,
+        "seed": report.seed,
+    }
+    if known := {name: value for name, value in facts.items() if value is not None}:
+        properties = ElementTree.SubElement(suite, "properties")
+        for name, value in known.items():
+            ElementTree.SubElement(properties, "property", name=name, value=str(value))

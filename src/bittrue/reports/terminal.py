@@ -1,16 +1,15 @@
 """A report for people."""
 
-from collections.abc import Mapping
-
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bittrue.testbenches.calls.results import PortTraffic, Traffic, active_directions, bottleneck
+from bittrue.testbenches.calls.results import Traffic, active_directions, megabytes_per_second
 from bittrue.testbenches.run.report import BenchReport, Coverage, Report
 
 _SHOWN_FAILURES, _SHOWN_HOLES = 3, 5
+_VERDICT_STYLES = {"PASS": "bold green", "FAIL": "bold red"}
 
 
 def make_console(stderr: bool = False) -> Console:
@@ -39,7 +38,7 @@ def show(console: Console, report: Report, cases: bool, bandwidth: bool, limit: 
         if cases:
             console.print(_case_table(bench), soft_wrap=False)
         if bandwidth:
-            show_bandwidth(console, bench.ports, limit)
+            show_bandwidth(console, bench, limit)
         for line in timing_lines(bench):
             console.print(line)
         if bench.coverage:
@@ -56,7 +55,17 @@ def show(console: Console, report: Report, cases: bool, bandwidth: bool, limit: 
         if bench.problem:
             console.print(f"\n{bench.name}: {bench.problem}", style="bold red")
     console.print()
+    for line in report.record:
+        console.print(line, style="dim")
     console.print(_verdict(report))
+
+
+def show_close_ups(console: Console, before: Report, after: Report) -> None:
+    for old, new in zip(before.benches, after.benches, strict=True):
+        for case in (case for case in new.cases if case.failure and case not in old.cases):
+            assert case.failure is not None
+            console.print(f"\n{new.name}: {case.name}", style="bold red")
+            console.print("\n".join(case.failure.close_up))
 
 
 def timing_lines(bench: BenchReport) -> list[str]:
@@ -75,7 +84,18 @@ def timing_lines(bench: BenchReport) -> list[str]:
             said = _span(*reported) if reported else "unknown"
             beside = f"; HLS report: {said}" if estimate else ""
             lines.append(f"{label}: {_span(*measured)} {unit} under {under}{beside}")
+    if clock_mhz := bench.clock_mhz:
+        for speed in bench.speeds:
+            microseconds = speed.microseconds_per_call(clock_mhz)
+            lines.append(
+                f"At {rounded(clock_mhz)} MHz under {speed.timing} timing: {rounded(microseconds)} "
+                f"us a call, {rounded(1e6 / microseconds)} calls a second"
+            )
     return lines
+
+
+def rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def show_coverage(console: Console, coverage: Coverage) -> None:
@@ -97,18 +117,27 @@ def show_coverage(console: Console, coverage: Coverage) -> None:
             console.print(f"  and {len(rest):,} more; --json lists them", style="yellow")
 
 
-def show_bandwidth(console: Console, ports: Mapping[str, PortTraffic], limit: str | None) -> None:
-    if not (used := active_directions(ports)):
+def show_bandwidth(console: Console, bench: BenchReport, limit: str | None) -> None:
+    if not (speeds := bench.speeds) or not active_directions(bench.ports):
         return
     # Two tables, so that each fits 80 columns.
-    bins = table("", "share of cycles", "data", "memory wait", "device hold", "idle")
-    transfers = table("", "transfers", "bytes", "bursts", "latency", "in flight")
-    for name, traffic in used.items():
-        waits = (traffic.memory_cycles, traffic.device_cycles, traffic.idle_cycles)
-        bins.add_row(name, *(f"{n / traffic.cycles:.1%}" for n in (traffic.data_cycles, *waits)))
+    shares, judged = ("data", "memory wait", "device hold", "idle"), speeds[0]
+    bins = table(
+        "", "share of cycles", "timing", *shares, *["MB/s"] * bool(bench.clock_mhz), left=2
+    )
+    for speed in speeds:
+        for name, traffic in active_directions(speed.ports).items():
+            waits = (traffic.memory_cycles, traffic.device_cycles, traffic.idle_cycles)
+            cells = [f"{n / traffic.cycles:.1%}" for n in (traffic.data_cycles, *waits)]
+            if bench.clock_mhz:
+                cells.append(rounded(megabytes_per_second(traffic, bench.clock_mhz)))
+            bins.add_row(name, speed.timing, *cells)
+    transfers = table("", f"transfers, {judged.timing}", "bytes", "bursts", "latency", "in flight")
+    for name, traffic in active_directions(judged.ports).items():
         transfers.add_row(name, f"{traffic.bytes:,}", *_burst_cells(traffic))
     console.print(bins, transfers, soft_wrap=False)
-    console.print(f"Bottleneck: {limit or bottleneck(ports)}")
+    under = f" (under {judged.timing} timing)" if judged.is_steady and speeds[1:] else ""
+    console.print(f"Bottleneck: {limit or judged.bottleneck}{under}")
 
 
 def _burst_cells(traffic: Traffic) -> tuple[str, str, str]:
@@ -140,7 +169,7 @@ def _verdict(report: Report) -> Text:
     cycles, seconds = sum(case.cycles for case in cases), sum(case.sim_seconds for case in cases)
     failed = sum(not case.passed for case in cases)
     return Text.assemble(
-        ("PASS", "bold green") if report.passed else ("FAIL", "bold red"),
+        (report.verdict, _VERDICT_STYLES.get(report.verdict, "bold yellow")),
         f": {len(cases) - failed} of {len(cases)} cases passed, "
         f"{sum(case.compared for case in cases):,} values compared",
         f", {cycles:,} cycles simulated in {seconds:.2f} s" if cycles else "",

@@ -13,7 +13,7 @@ from bittrue.testbenches.bench.definition import BenchDefinition
 from bittrue.testbenches.readers.gather import gather
 from bittrue.testbenches.readers.sources import safe_name
 from bittrue.testbenches.run.causes import state_seed_of
-from bittrue.testbenches.run.regression import Settings, regression_cases, run_cases
+from bittrue.testbenches.run.regression import Settings, bench_report, regression_cases, run_cases
 from bittrue.testbenches.run.report import BenchReport
 from bittrue.testbenches.run.runner import Outcome, Runner
 from bittrue.testbenches.sim.backend import Backend
@@ -100,7 +100,7 @@ def mutate(bench: BenchDefinition, settings: Settings, count: int, prove: bool =
         _log.warning("%s has room for only %d faults", export.top, len(faults))
     cases = list(regression_cases(bench, settings))
     with FaultRunner(bench, Backend(), export=planted(export, faults)) as runner:
-        report = BenchReport(bench.name, tuple(runner.run_with(None, c).report() for c in cases))
+        report = bench_report(bench, [runner.run_with(None, c).report() for c in cases])
         if not report.passed:
             return Campaign(_without_switches(bench, cases, settings, report))
         costs = {

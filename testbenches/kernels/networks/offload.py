@@ -14,7 +14,7 @@ from bittrue.networks import inference
 from bittrue.networks.network import Layer, Network
 from bittrue.testbenches.calls.results import Result
 from bittrue.testbenches.kernels.shared.link import Copies, Host
-from bittrue.testbenches.run.regression import DEFAULT_OUT, case_seed
+from bittrue.testbenches.run.regression import DEFAULT_OUT, bench_report, case_seed
 from bittrue.testbenches.run.report import BenchReport, CaseReport, Failure
 from bittrue.testbenches.run.runner import Runner, file_stem
 from bittrue.testbenches.sim.backend import Backend
@@ -125,9 +125,7 @@ def offload(
         else:
             for name in network.results_of(layers):
                 cases[-1] = _compared(cases[-1], name, engine.fetch(name), golden)
-    return Inference(
-        BenchReport(engine.bench.name, tuple(cases)), tuple(runs), tensors, engine.copies
-    )
+    return Inference(bench_report(engine.bench, cases), tuple(runs), tensors, engine.copies)
 
 
 def _on_device(

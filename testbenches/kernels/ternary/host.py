@@ -11,6 +11,7 @@ from bittrue.networks.pipeline.design import Design
 from bittrue.networks.pipeline.memories import from_stream
 from bittrue.networks.pipeline.sources import BINS
 from bittrue.testbenches.kernels.ternary import bench as ternary
+from bittrue.testbenches.run.regression import bench_report
 from bittrue.testbenches.run.report import BenchReport
 from bittrue.testbenches.run.runner import Runner
 from bittrue.testbenches.sim.backend import Backend
@@ -71,7 +72,7 @@ def classify(
     results, shape = [v.result for v in outcome.verdicts], design.stages[-1].layer.shape
     batches = [from_stream(result["scores"], shape) for result in results]
     return Classification(
-        report=BenchReport(bench.name, (outcome.report(),)),
+        report=bench_report(bench, [outcome.report()]),
         scores=np.concatenate([np.zeros((0, *shape), np.int16), *batches]),
         layers=tuple(
             Activity(name, *(sum(int(r[f"{name}_{kind}"]) for r in results) for kind in BINS))

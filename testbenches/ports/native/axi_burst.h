@@ -5,9 +5,6 @@
 
 namespace bittrue {
 
-// The memory is always ready. This only keeps a runaway device from exhausting ours.
-constexpr size_t kMaxOutstanding = 1 << 16;
-
 enum BurstType { kFixed, kIncr, kWrap };
 enum Response { kOkay = 0, kSlaveError = 2 };
 

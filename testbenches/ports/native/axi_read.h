@@ -33,7 +33,7 @@ class AxiRead final : public Port {
         if (offered) observe_beat(taken);
         if (ar_.check()) accept(ar_.take());
         if (!drives_ || !context_.fault_kind.empty()) return;
-        acceptor_.drive(bursts_.size() < kMaxOutstanding);
+        acceptor_.drive(bursts_.size() < context_.timing.max_outstanding);
         if (!offered || taken) present_beat(offered);
         // Only an edge on which nothing happened leaves the port as the next such edge would.
         if (taken || ar_.valid.high()) return;
@@ -78,7 +78,7 @@ class AxiRead final : public Port {
     }
 
   private:
-    void drive_ready() override { acceptor_.drive(bursts_.size() < kMaxOutstanding); }
+    void drive_ready() override { acceptor_.drive(bursts_.size() < context_.timing.max_outstanding); }
     void count_sleep(u64 cycles) override {
         traffic_->count_many(cycles, r_.valid.high() ? Traffic::kDevice : Traffic::kIdle,
                              bursts_.size());
@@ -120,12 +120,13 @@ class AxiRead final : public Port {
 
     BT_INLINE void present_beat(bool had_data) {
         Burst* burst = next_response(context_, bursts_);
-        if (!burst || stalls_.now()) {
+        if (!burst || stalls_.now() || next_beat_ > context_.cycle + 1) {
             r_.valid.set_bit(false);
             if (had_data) withdraw();
             return;
         }
         r_.valid.set_bit(true);
+        next_beat_ = context_.charge(bus_bytes_, context_.cycle + 1);
         id_.set(burst->id);
         last_.set_bit(burst->beats_done + 1 == burst->beats);
         response_.set(burst->fails ? kSlaveError : kOkay);
@@ -160,7 +161,7 @@ class AxiRead final : public Port {
     Acceptor acceptor_;
     Stalls stalls_;
     Bursts bursts_;
-    u64 beats_requested_ = 0;
+    u64 beats_requested_ = 0, next_beat_ = 0;
 };
 
 }  // namespace bittrue

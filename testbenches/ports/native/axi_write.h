@@ -39,6 +39,7 @@ class AxiWrite final : public Port {
         if (!late_.empty()) late_.land_due(context_.cycle);
         if (!offered || taken) present_response();
         if (offered || !answering_.empty() || aw_.valid.high() || w_.valid.high()) return;
+        if (next_beat_ > context_.cycle + 1) return;
         sleep(aw_.valid, w_.valid, aw_acceptor_.changes_ready() || w_acceptor_.changes_ready());
     }
 
@@ -121,12 +122,13 @@ class AxiWrite final : public Port {
 
     BT_INLINE void drive_ready() override {
         bool both = aw_.valid.high() && w_.valid.high();
-        aw_acceptor_.drive(outstanding_ < kMaxOutstanding, both || waits_for_address_);
+        aw_acceptor_.drive(outstanding_ < context_.timing.max_outstanding,
+                           both || waits_for_address_);
         bool delays_address = context_.stalls || context_.timing.ready_waits_for_valid;
         bool room = context_.timing.address_first || (needs_address_first_ && delays_address)
                         ? !filling_.empty()
                         : early_.empty() || early_.size() < kMaxEarlyBeats;
-        w_acceptor_.drive(room, both || waits_for_address_);
+        w_acceptor_.drive(room && next_beat_ <= context_.cycle + 1, both || waits_for_address_);
     }
     void count_sleep(u64 cycles) override {
         bool owed = !filling_.empty() || !early_.empty();
@@ -156,6 +158,7 @@ class AxiWrite final : public Port {
     }
 
     BT_INLINE void receive_beat() {
+        next_beat_ = context_.charge(bus_bytes_, context_.cycle);
         context_.progress();
         if (!context_.may_access)
             context_.violate("idle-traffic", name, "write data came outside a call");
@@ -272,7 +275,7 @@ class AxiWrite final : public Port {
     std::deque<Beat> early_;  // Data that came before its address
     LateWrites late_;
     bool needs_address_first_ = false, waits_for_address_ = false;
-    u64 beats_announced_ = 0, outstanding_ = 0;
+    u64 beats_announced_ = 0, outstanding_ = 0, next_beat_ = 0;
     bool ran_ahead_ = false;  // An address has followed its data since the last reset.
 };
 

@@ -1,6 +1,7 @@
 // What all the port models of one simulation share: the timing, the calls, and the first fault.
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "random.h"
@@ -9,13 +10,15 @@
 namespace bittrue {
 
 constexpr u64 kNever = ~u64{0};
+// Unless a timing has a limit, this only keeps a runaway device from exhausting our memory.
+constexpr u64 kMaxOutstanding = 1 << 16;
 
 // Mirrors `_Timing` in sim/native/harness.py. The fields are described in vectors/timing.py, and
 // `address_first` in design/options.py.
 struct Timing {
     u64 read_latency_low, read_latency_high, write_latency_low, write_latency_high;
-    u64 longest_stall_cycles, ready_waits_for_valid, reorder, address_first;
-    double stall_probability, error_probability;
+    u64 longest_stall_cycles, ready_waits_for_valid, reorder, address_first, max_outstanding;
+    double stall_probability, error_probability, cycles_per_byte;
 };
 
 // An argument's bytes in the device's address space. They belong to a NumPy array.
@@ -38,7 +41,7 @@ struct Call {
 };
 
 struct Context {
-    Timing timing{1, 1, 1, 1, 0, 0, 0, 0, 0, 0};
+    Timing timing{1, 1, 1, 1, 0, 0, 0, 0, kMaxOutstanding, 0, 0, 0};
     Random random;
     // For draws that must leave the stalls of a seed, and so its cycle counts, as they are.
     Random side_random;
@@ -53,6 +56,8 @@ struct Context {
     // A call that holds ap_done for want of ap_continue, so that no later call may give output.
     u64 blocking_call = kNever;
     u64 first_result_cycle = 0;  // Before this, an ap_vld marks a result for no sample of ours.
+    double memory_free_at = 0;   // When a memory with a cap has moved all the bytes so far
+    bool has_unsent_input = false;  // Set while a hang is being described
     bool measuring = false;
     bool runs_freely = false;  // The device needs no start command for each call.
     bool may_access = false;   // A call is in flight, or the device runs freely.
@@ -65,6 +70,14 @@ struct Context {
     void progress() { last_progress = cycle; }
     // The harness itself holds the device up in this cycle, which no limit may count.
     void excuse_cycle() { progress(), deadline += deadline != kNever; }
+
+    // Charges a beat that moves in cycle `moves_in` to the cap that all ports share. Returns the
+    // first cycle in which that port may move another. Ports are thus served in turn.
+    BT_INLINE u64 charge(u64 bytes, u64 moves_in) {
+        if (!timing.cycles_per_byte) return 0;
+        memory_free_at = std::max(memory_free_at, moves_in - 1.0) + bytes * timing.cycles_per_byte;
+        return u64(std::ceil(memory_free_at));
+    }
 
     // A port calls this when the device gives output for `call`.
     void check_output(const std::string& port, u64 call) {

@@ -40,7 +40,7 @@ struct Bytes {
 class Port {
   public:
     // When in a cycle `tick` is called. A control model sees what the data ports did in that cycle.
-    enum Turn { kWithData, kAfterData, kNoTick };
+    enum Turn { kBeforeData, kWithData, kAfterData, kNoTick };
 
     explicit Port(const Wiring& wiring, Turn turn = kWithData, const char* direction = nullptr)
         : name(wiring.name),

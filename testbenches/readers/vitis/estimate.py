@@ -30,6 +30,23 @@ def read_estimate(top: str, verilog: Iterable[str], reports: Mapping[str, str]) 
     return Estimate(latency, interval)
 
 
+def read_clock_mhz(top: str, verilog: Iterable[str], reports: Mapping[str, str]) -> float | None:
+    stated = [root.findtext(".//TargetClockPeriod", "") for root in _reports_on(top, reports)]
+    for period_ns in (*stated, _attribute(top, verilog).get("HLS_INPUT_CLOCK", "")):
+        if re.fullmatch(r"\s*\d{1,6}(\.\d*)?\s*", period_ns) and float(period_ns) >= 0.1:
+            return 1000 / float(period_ns)
+    return None
+
+
+def read_tool(verilog: Iterable[str]) -> str | None:
+    """Return the name and version in the comment that opens each generated file."""
+    for head in (text[:400] for text in verilog):
+        name, version = re.search("Vitis|Vivado", head), re.search(r"20\d\d\.\d(\.\d)?", head)
+        if name and version and "HLS" in head:
+            return f"{name[0]} HLS {version[0]}"
+    return None
+
+
 def read_architecture(top: str, verilog: Iterable[str], nets: Collection[str]) -> str | None:
     """A module below the tool's own top has no attribute, so the names of its nets must tell."""
     if stated := _attribute(top, verilog).get("HLS_INPUT_ARCH"):

@@ -1,7 +1,6 @@
 """Finds a design's FIFOs by their ports, and the processes at their two ends."""
 
 import logging
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +9,17 @@ from typing import Any
 from pyslang import ast
 
 from bittrue.testbenches.design.export import Export, Pin
-from bittrue.testbenches.readers.verilog import instance_tree, instances
+from bittrue.testbenches.readers.verilog import (
+    instance_tree,
+    instances,
+    is_adapter,
+    names_in,
+    nets_by_port,
+)
 
 _log = logging.getLogger(__name__)
 
 MAX_DEPTH = 1 << 20
-# These are in bus adapters, between no two processes.
-_ADAPTERS = re.compile(r"^bt_|_m_axi(_|$)|_s_axi$|regslice")
 # Ping-pong buffers also make processes wait.
 _BUFFER_PORTS = {"i_full_n", "t_empty_n"}
 
@@ -117,7 +120,7 @@ def _below(parent: Any, top: Any, manager: Any) -> Iterator[Fifo]:
                 _log.warning("%s is not instantiated on its own, and is left out", child.name)
                 continue
             nets, parameters = (
-                _nets(child),
+                nets_by_port(child),
                 [p for p in child.body.parameters if not p.isLocalParam],
             )
             parts = (part.definition.name for part in instances(child.body))
@@ -135,7 +138,7 @@ def _below(parent: Any, top: Any, manager: Any) -> Iterator[Fifo]:
                 file=Path(manager.getFileName(start)).name,
                 span=(start.offset, end.offset),
             )
-        elif not _ADAPTERS.search(child.definition.name):
+        elif not is_adapter(child.definition.name):
             yield from _below(child, top, manager)
 
 
@@ -153,16 +156,6 @@ def _is_input(port: Any) -> bool:
     return port.direction == ast.ArgumentDirection.In
 
 
-def _names(text: object) -> list[str]:
-    return re.findall(r"(?<![\w'$])[A-Za-z_][\w$]*", re.sub(r"//.*|/\*(?s:.*?)\*/", "", str(text)))
-
-
-def _nets(instance: Any) -> dict[str, list[str]]:
-    """Return the nets on each port that is connected by name."""
-    named = (each for each in instance.syntax.connections if hasattr(each, "name"))
-    return {each.name.valueText: _names(each.expr or each.name.valueText) for each in named}
-
-
 class _Wiring:
     """The nets of one module, and the processes on them."""
 
@@ -175,7 +168,7 @@ class _Wiring:
         for process in processes:
             inputs = {port.name for port in process.body.portList if _is_input(port)}
             self.has_buffers |= {port.name for port in process.body.portList} >= _BUFFER_PORTS
-            for port, nets in _nets(process).items():
+            for port, nets in nets_by_port(process).items():
                 for net in nets:
                     (self._readers if port in inputs else self._drivers).setdefault(
                         net, _path(process)
@@ -183,7 +176,7 @@ class _Wiring:
         for member in parent.body:
             if isinstance(member, ast.ContinuousAssignSymbol):
                 target, _, source = str(member.syntax).partition("=")
-                self._sources |= dict.fromkeys(_names(target)[:1], _names(source))
+                self._sources |= dict.fromkeys(names_in(target)[:1], names_in(source))
 
     def end(self, nets: Mapping[str, list[str]], request: str, data: str, flag: str) -> str | None:
         """Return who makes a FIFO's request; else who is on its data, or reads its flag."""

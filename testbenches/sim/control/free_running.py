@@ -51,7 +51,8 @@ class FreeRunning(Control):
         try:
             await super().run(batch)
         except DeviceError as error:
-            if error.kind != "hang":
+            # Neither option helps a device that has stopped taking its input.
+            if error.kind != "hang" or "takes no more" in str(error) or "TKEEP" in str(error):
                 raise
             hint = "A free-running device that drops its first inputs needs warmup=, and one that"
             raise DeviceError(

@@ -17,6 +17,7 @@ class Harness {
         if (port->turn == Port::kAfterData) clocked_.push_back(port.get());
         if (port->turn == Port::kWithData)
             clocked_.insert(clocked_.begin() + data_ports_++, &*port);
+        if (port->turn == Port::kBeforeData) clocked_.insert(clocked_.begin(), &*port), ++data_ports_;
         batch.add(std::move(port));
     }
 
@@ -67,7 +68,9 @@ class Harness {
     }
 
     // What every port has seen and waits for.
-    std::string state() const {
+    std::string state() {
+        context.has_unsent_input = std::any_of(batch.ports.begin(), batch.ports.end(),
+                                               [&](auto& port) { return port->sending(batch.ended); });
         std::string text;
         for (auto& port : batch.ports) {
             if (std::string line = port->state(); !line.empty())
@@ -135,8 +138,10 @@ class Harness {
             }
             diagnosis_ = format("no data moved for %" PRIu64 " cycles after cycle %" PRIu64,
                                 silence_limit_, context.last_progress) +
-                         state() + context.advice +
-                         "\n  If the device only computes for that long, raise watchdog_cycles.";
+                         state() + context.advice;
+            if (context.advice.empty()) {
+                diagnosis_ += "\n  If the device only computes for that long, raise watchdog_cycles.";
+            }
             // The cause may be a VALID that waits for a READY that we withhold.
             context.probing = true;
             context.stalls = false;
@@ -148,7 +153,7 @@ class Harness {
         }
     }
 
-    std::vector<Port*> clocked_;  // The data ports, then the control models
+    std::vector<Port*> clocked_;  // The observers, the data ports, and then the control models
     u64 data_ports_ = 0;
     std::vector<std::pair<Signal, bool>> resets_;
     bool in_reset_ = true;

@@ -16,6 +16,7 @@ from bittrue.testbenches.calls.results import PortTraffic, Traffic
 from bittrue.testbenches.design.export import Export, Pin
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.ports.kind import NativePort
+from bittrue.testbenches.ports.observers import RECORDS, Observer, Records, Window
 from bittrue.testbenches.ports.registry import Ports
 from bittrue.testbenches.ports.transfers import Buffer, Stamps
 from bittrue.vectors.timing import Timing, latency_range
@@ -36,7 +37,7 @@ class Status(enum.IntEnum):
 
 
 class _Timing(ctypes.Structure):
-    _fields_ = (("integers", ctypes.c_uint64 * 8), ("probabilities", ctypes.c_double * 2))
+    _fields_ = (("integers", ctypes.c_uint64 * 9), ("reals", ctypes.c_double * 3))
 
 
 # The result, then the arguments: p is a pointer, s a string, u a 64-bit integer and v nothing.
@@ -74,11 +75,14 @@ class DeviceModel:
 
     def __init__(self, path: str, export: Export, state_seed: int, waves: str | None) -> None:
         self.library = _device_library(path)
-        pins = export.pins + export.probes
+        pins = export.signals
         addresses = (ctypes.c_void_p * len(pins))()
         self.handle = self.library.bt_device_open(state_seed, waves and waves.encode(), addresses)
         #: Where each pin's value is.
         self.storage = dict(zip((pin.name for pin in pins), addresses, strict=True))
+
+    def dump_only(self, window: Window) -> None:
+        self.library.bt_device_window(ctypes.c_void_p(self.handle), *map(ctypes.c_uint64, window))
 
     def close(self) -> None:
         self.library.bt_device_close(ctypes.c_void_p(self.handle))
@@ -97,13 +101,15 @@ class Harness:
         self._c = _functions(library)
         self._handle = self._c["open"](export.runs_freely)
         self._storage = storage
+        self._bus_bytes = sum(2 * port.data.bytes for port in export.interfaces.values())
+        self._observers: list[str] = []
         self._ports: dict[str, int] = {}
         self._batch_arrays: list[NDArray[Any]] = []
         self._accesses: dict[str, NDArray[np.void]] = {}
         self.tick: Callable[[], int] = functools.partial(self._c["tick"], self._handle)
         for name, active_high in export.resets.items():
             self._call("add_reset", storage[name], active_high)
-        pins = export.pins + export.probes
+        pins = export.signals
         addresses = (ctypes.c_void_p * len(pins))(*(storage.get(pin.name) for pin in pins))
         for port, layout in _native_ports(export):
             if all(pin.name in storage for pin in port.pins.values()):
@@ -112,6 +118,18 @@ class Harness:
                 if not self._ports[port.name]:
                     raise InputError(f"{port.name} is an unknown kind of port: {port.model!r}")
         self.open_batch(1)
+
+    def observe(self, observer: Observer) -> None:
+        pins, name = observer.pins, f"observer {len(self._observers)}"
+        addresses = (ctypes.c_void_p * len(pins))(*(self._storage[p.name] for p in pins.values()))
+        layout = " ".join(f"{role} {n} {pins[role].bits}" for n, role in enumerate(pins))
+        how = observer.model.encode(), name.encode(), False, layout.encode(), addresses
+        self._ports[name] = self._call("add_port", *how)
+        self._observers.append(name)
+        self.load(name, 0, None, 0, *observer.window)
+
+    def observed(self) -> tuple[Records, ...]:
+        return tuple([self.collect(name, n) for n in range(RECORDS)] for name in self._observers)
 
     def has_port(self, name: str) -> bool:
         return name in self._ports
@@ -153,11 +171,13 @@ class Harness:
             latency_range, (timing.read_latency_cycles, timing.write_latency_cycles)
         )
         flags = (timing.longest_stall_cycles, timing.ready_waits_for_valid, timing.reorder)
+        cycles_per_byte = 1 / timing.max_bytes_per_cycle if timing.max_bytes_per_cycle else 0
         native = _Timing(
-            (*reads, *writes, *flags, address_first),
-            (timing.stall_probability, timing.error_probability),
+            (*reads, *writes, *flags, address_first, timing.max_outstanding_bursts or 1 << 16),
+            (timing.stall_probability, timing.error_probability, cycles_per_byte),
         )
         our_own_delays = max(reads[1], writes[1]) + timing.longest_stall_cycles
+        our_own_delays += int(cycles_per_byte * self._bus_bytes)
         self._call(
             "set_timing", ctypes.byref(native), seed, watchdog_cycles + our_own_delays, max_cycles
         )
@@ -263,7 +283,7 @@ class Harness:
 @functools.lru_cache(maxsize=8)
 def _native_ports(export: Export) -> list[tuple[NativePort, bytes]]:
     """Return each native port with the layout of its pins. Every power-up needs them."""
-    indices = {pin.name: index for index, pin in enumerate(export.pins + export.probes)}
+    indices = {pin.name: index for index, pin in enumerate(export.signals)}
     ports = []
     for port in Ports(export, Options()).native_ports():
         roles = (f"{role} {indices[pin.name]} {pin.bits}" for role, pin in port.pins.items())

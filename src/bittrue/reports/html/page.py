@@ -12,6 +12,7 @@ from jinja2.bccache import Bucket
 
 from bittrue._cache import cache_root
 from bittrue.reports.html import charts, pictures
+from bittrue.reports.terminal import rounded
 
 _SIGNATURE = b'<meta name="generator" content="bittrue">'
 # These keep the page small however large the run. The JSON has the rest.
@@ -79,7 +80,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         bytecode_cache=_CompiledTemplates(str(cache_root() / "templates" / jinja2.__version__)),
     )
-    environment.filters |= {"n": "{:,.0f}".format, "share": _share}
+    environment.filters |= {"n": "{:,.0f}".format, "share": _share, "figure": rounded}
     return environment
 
 
