@@ -18,6 +18,8 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "test"))
 # idle threads spinning on each other's cores.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Tracing a failure takes a build of its own, so only the tests of that ask for it.
+os.environ["BITTRUE_NO_WAVES"] = "1"
 
 
 @pytest.fixture(scope="session")

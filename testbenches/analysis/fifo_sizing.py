@@ -9,8 +9,9 @@ from bittrue.errors import InputError
 from bittrue.testbenches.bench.definition import BenchDefinition
 from bittrue.testbenches.run.fifos import probes, waits
 from bittrue.testbenches.run.fifos.find import MAX_DEPTH, Fifo, find_fifos
+from bittrue.testbenches.run.fifos.leftovers import Leftovers, find_leftovers
 from bittrue.testbenches.run.fifos.probes import Depths, Usage
-from bittrue.testbenches.run.regression import Settings, case_seed, regression_cases
+from bittrue.testbenches.run.regression import Settings, bench_report, case_seed, regression_cases
 from bittrue.testbenches.run.report import BenchReport, CaseReport
 from bittrue.testbenches.run.runner import Outcome, Runner, file_stem
 from bittrue.testbenches.sim.backend import Backend
@@ -68,6 +69,7 @@ class Study:
     cycles: int
     #: None if it was not asked for, or no depths make the design pass.
     advice: Advice | None
+    leftovers: Leftovers
 
 
 def study(bench: BenchDefinition, settings: Settings, slack_percent: float | None) -> Study:
@@ -85,16 +87,25 @@ def study(bench: BenchDefinition, settings: Settings, slack_percent: float | Non
         bench, Backend(), export=probes.probed(bench.design, declared), verifies=False
     ) as runner:
         now = _trial(runner, cases, declared)
+        leftovers = find_leftovers(runner, calm, declared)
     reports = list(now.cases)
     if not now.passed:
         with Runner(bench, Backend(), verifies=False) as plain:
             stem = settings.out / file_stem(bench.name, now.last.case.name)
-            reports[-1] = plain.investigate(now.last, stem).report()
-    report, advice = BenchReport(bench.name, tuple(reports)), None
-    if slack_percent is not None and (report.passed or now.hung):
+            failure = plain.investigate(now.last, stem).failure
+        assert failure is not None
+        message = failure.message.partition(f"\n{waits.SIZING_ADVICE}")[0]
+        reports[-1] = replace(now.last, failure=replace(failure, message=message)).report()
+    advice = None
+    if slack_percent is not None and (now.passed or now.hung) and not leftovers.growing:
         fresh = [c for k in range(_CONFIRMING_SEEDS) for c in _stalling(calm, settings.seed, k + 1)]
         advice = _advise(bench, cases, [*calm, *fresh], declared, slack_percent)
-    return Study(report, now.usage, now.cycles, advice)
+    if advice and now.hung:  # Only with these depths does every call come to its end.
+        export = probes.probed(bench.design, advice.depths)
+        with Runner(bench, Backend(), export=export, verifies=False) as runner:
+            leftovers = find_leftovers(runner, calm, advice.depths)
+    report = replace(bench_report(bench, reports), latent_fault=leftovers.fault)
+    return Study(report, now.usage, now.cycles, None if leftovers.growing else advice, leftovers)
 
 
 def _stalling(cases: Sequence[Case], seed: int, round_: int) -> list[Case]:

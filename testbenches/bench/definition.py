@@ -1,5 +1,7 @@
 """A bench: an export, its golden model, and the calls to try."""
 
+import dataclasses
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +13,7 @@ import numpy as np
 from hypothesis.strategies import SearchStrategy
 from numpy.typing import NDArray
 
+from bittrue._templating import render
 from bittrue._user_code import describe_error
 from bittrue.errors import InputError
 from bittrue.testbenches.bench import family
@@ -43,8 +46,8 @@ Verify = Callable[[Values, Result, Timing], str | None]
 class Origin:
     """Where a bench was found."""
 
-    #: What names it on the command line.
-    command_name: str
+    #: What names it on the command line. None if no file holds it, as in a notebook.
+    command_name: str | None
     corpus: Path
     #: The benches that share that corpus, itself included.
     siblings: Sequence["BenchDefinition"]
@@ -95,9 +98,22 @@ class BenchDefinition:
         self.explain, self.verify = explain, verify
         self.plan, self.waivers = checked_plan(plan), checked_waivers(waivers or {})
         self._stated_options = Options.of(options)
-        self.origin = Origin(str(caller or self.name), home / "corpus", (self,))
+        self.origin = Origin(None, home / "corpus", (self,))
         self.module = family.running_module(caller)
         family.enrol(self.module, self)
+
+    def as_source(self) -> str:
+        """Return a bench file with the same export, options and C++, but with no Python model."""
+        stated, usual = dataclasses.asdict(self._stated_options), dataclasses.asdict(Options())
+        paths = [os.path.abspath(path) for path in paths_of(self.export)]  # noqa: PTH100
+        return render(
+            "testbenches.bench/stated.py.j2",
+            export=paths if paths[1:] else paths[0],
+            cpp=self.model if isinstance(self.model, CppModel) else None,
+            name=self.name,
+            has_verify=self.verify is not None,
+            options={name: value for name, value in stated.items() if value != usual[name]},
+        )
 
     def prepare(self) -> None:
         """Call before a run. The export is read anew, since it may have been made again."""

@@ -109,6 +109,12 @@ def is_builtin(name: str) -> bool:
     )
 
 
+def is_export(name: str) -> bool:
+    """Whether `load` takes this name for an export."""
+    is_bench = name.lower().endswith(".py") or is_builtin(name) or _is_file(Path(name) / "bench.py")
+    return not is_bench and os.path.exists(name)  # noqa: PTH110
+
+
 def benches_in(module: Mapping[str, Any], imports: Imports | None = None) -> list[BenchDefinition]:
     """Return every bench that a file has made or holds, and make them a family."""
     found: dict[BenchDefinition, str] = family.labelled(module, BenchDefinition)

@@ -1,6 +1,9 @@
 """The public `Bench`: a definition that can run its own regression."""
 
 import logging
+import sys
+import traceback
+from dataclasses import replace
 from typing import Any
 
 from bittrue.testbenches.bench.definition import BenchDefinition
@@ -42,8 +45,12 @@ class Bench(BenchDefinition):
         stated = how.pop("timing", None)
         timing = as_timing(stated) if stated else None
         settings = Settings(checked_seed(seed), examples, timing, Backend(**how))
+        # The commands that it prints may be pasted in another folder.
+        settings = replace(settings, out=settings.out.absolute())
         if self.origin.imports is None:
             benches_in(self.module)  # As `sim` does, so that both give it the same corpus.
+            if self._is_checked_by_its_file():
+                self.origin = replace(self.origin, command_name=None)
         self.prepare()
         report = run_cases(self, regression_cases(self, settings), settings)
         for remark in report.remarks:
@@ -54,3 +61,8 @@ class Bench(BenchDefinition):
             raise AssertionError(
                 "\n\n".join([f"{self.name}: {summary}", *failures[:DIAGNOSED_FAILURES]])
             )
+
+    def _is_checked_by_its_file(self) -> bool:
+        """A command that loaded such a file would run the check, and fail, before it replayed."""
+        frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))  # noqa: SLF001
+        return any(frame.f_locals is self.module for frame in frames)

@@ -31,6 +31,10 @@ _MOST_LISTED = 8
 _TIMESCALE_AT = 73
 
 
+class NotRepeatedError(ToolError):
+    """The traced build did not fail in the same way."""
+
+
 def with_close_ups(report: Report, benches: Sequence[BenchDefinition], out: Path) -> Report:
     """Add to the first failure of each of these benches. The verdict stands whatever happens."""
     by_name = {bench.name: bench for bench in benches}
@@ -75,7 +79,7 @@ def close_up(
         # Another build gives the registers other random values at power-up.
         if waves:
             waves.unlink(missing_ok=True)
-        raise ToolError("the failure came out differently in a build that can be traced")
+        raise NotRepeatedError("the failure came out differently in a build that can be traced")
     history: dict[Process, list[tuple[int, State]]] = {}
     for records in outcome.observed:
         log = Log.of(records, pins)

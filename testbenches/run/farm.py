@@ -45,6 +45,7 @@ def on_cluster(
 ) -> Iterator[Outcome]:
     """Dask runs a lost worker's cases again. If it gives one up, the run is a ToolError."""
     name = bench.origin.command_name
+    assert name is not None  # Only the command line offers a cluster.
     where = name if loader.is_builtin(name) else str(Path(name).absolute())
     how = backend.bus_models, backend.simulator, coverage
     job = _Job(uuid.uuid4().hex, where, bench.name, bench.design.rtl_hash, *how)

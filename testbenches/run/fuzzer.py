@@ -5,7 +5,7 @@ import itertools
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from bittrue._user_code import describe_error
 from bittrue.errors import InputError, ToolError
 from bittrue.testbenches.bench.definition import BenchDefinition
 from bittrue.testbenches.run.causes import calls_made, without_overlap
+from bittrue.testbenches.run.close_up import NotRepeatedError, close_up
 from bittrue.testbenches.run.coverage.summary import summarise
 from bittrue.testbenches.run.coverage.tally import Tally
 from bittrue.testbenches.run.drawing import hypothesis_settings, seed_alone
@@ -30,9 +31,11 @@ from bittrue.testbenches.run.runner import (
     saved,
 )
 from bittrue.testbenches.run.scenarios import Scenario, count_values, scenarios, size_of
+from bittrue.testbenches.run.time_limit import TimeIsUp, TimeLimit
+from bittrue.testbenches.run.zeroing import is_same_failure, zeroed
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors import files
-from bittrue.vectors.case import Case
+from bittrue.vectors.case import Call, Case
 
 _log = logging.getLogger(__name__)
 
@@ -43,6 +46,8 @@ _RETRY_EXAMPLES = 200
 _PASSES_PER_AHEAD, _MOST_AHEAD = 16, 8
 # After 100 examples, those that would close no coverage hole are skipped, 150 in a row at most.
 _UNSTEERED_EXAMPLES, _MOST_SKIPS = 100, 150
+# Of a time limit, shrinking leaves the rest to confirming and tracing.
+_SHRINKING_SHARE = 0.8
 
 
 class _FoundError(Exception):
@@ -64,23 +69,33 @@ class Findings:
 
 
 class Fuzzer:
-    def __init__(self, bench: BenchDefinition, backend: Backend, out: Path) -> None:
+    def __init__(
+        self, bench: BenchDefinition, backend: Backend, out: Path, resets: bool = True
+    ) -> None:
         self._bench, self._backend, self._out = bench, backend, out
+        self._scenarios = scenarios(bench, resets)
+        # What was drawn for `_smallest`, as the model takes it.
+        self._drawn_calls: Sequence[Call] = ()
         self._passed: CaseReport | None = None
         self._smallest: Outcome | None = None
         self._error: Exception | None = None
         self._examples = self._skipped = self._skips_in_a_row = self._failing_draw = 0
         self._tally, self._steers_from = Tally(bench), _UNSTEERED_EXAMPLES
         self._first_end = self._last_end = 0.0
-        self._seconds = math.inf
+        self._limit, self._is_shrunk = TimeLimit(None), False
 
     def run(self, seed: int, examples: int | None, seconds: float | None) -> Findings:
-        """Search until either limit. After Ctrl-C, the smallest failure so far is still saved."""
-        interrupted = False
+        """Search until either limit. After Ctrl-C, the smallest failure so far is still saved.
+
+        `seconds` start when the device has been built, and bound shrinking and confirming too.
+        """
+        interrupted, self._limit = False, TimeLimit(seconds)
         self._steers_from = min(_UNSTEERED_EXAMPLES, (examples or 2 * _UNSTEERED_EXAMPLES) // 2)
         try:
-            with Runner(self._bench, self._backend) as runner, seed_alone():
-                self._search(runner, seed, examples or math.inf, seconds or math.inf)
+            with self._limit.enforced(), Runner(self._bench, self._backend) as runner, seed_alone():
+                self._search(runner, seed, examples or math.inf)
+        except TimeIsUp:
+            pass
         except KeyboardInterrupt:
             interrupted = True
         cases = [replace(self._passed, name="passing examples", seed=seed)] if self._passed else []
@@ -91,8 +106,7 @@ class Fuzzer:
         report = bench_report(self._bench, cases, summarise(self._tally, with_cases=False))
         return Findings(report, self._examples, self._last_end - self._first_end, interrupted)
 
-    def _search(self, runner: Runner, seed: int, examples: float, seconds: float) -> None:
-        self._seconds = seconds
+    def _search(self, runner: Runner, seed: int, examples: float) -> None:
         with lookahead(runner) as ahead, contextlib.suppress(_Stop):
             while self._examples < examples and not self._smallest:
                 # A short batch has only the simplest examples, and C++ may discard them all.
@@ -112,13 +126,38 @@ class Fuzzer:
             if self._smallest and self._smallest.case.overlaps:
                 lone = runner.run(without_overlap(self._smallest.case))
                 if lone.failure:
-                    self._keep_if_smallest(lone)
+                    self._keep_if_smallest(lone, self._drawn_calls)
             if self._smallest and len(self._smallest.case.calls) > 1:
                 self._try_alone(runner, self._smallest.case)
+            if self._smallest:
+                self._zero(runner, self._smallest.case)
+            self._is_shrunk = True
+
+    def _zero(self, runner: Runner, case: Case) -> None:
+        def still_fails(calls: Sequence[Call]) -> bool:
+            assert self._smallest is not None
+            self._check_time()
+            try:
+                tried = self._case(Scenario(calls, case.timing, case.seed, case.random_state))
+                outcome = runner.run(tried) if len(tried.calls) == len(calls) else None
+            except InputError:
+                return False
+            if outcome and is_same_failure(self._smallest, outcome):
+                self._smallest = outcome
+                return True
+            return False
+
+        pairs = zip(case.calls, self._drawn_calls, strict=False)
+        zeroed([replace(call, arguments=drawn.arguments) for call, drawn in pairs], still_fails)
+
+    def _check_time(self) -> None:
+        if self._limit.has_used(_SHRINKING_SHARE):
+            raise _Stop
 
     def _try_alone(self, runner: Runner, case: Case) -> None:
         """Each call has its own stalls, so earlier ones may only have led to the unlucky ones."""
-        alone = without_overlap(case).calls[-1:]
+        last = without_overlap(case).calls[-1]
+        alone = [replace(last, arguments=self._drawn_calls[len(case.calls) - 1].arguments)]
         with contextlib.suppress(_FoundError, InputError):
             for seed in range(_RETRY_EXAMPLES):
                 self._attempt(runner, Scenario(alone, case.timing, seed, case.random_state))
@@ -126,16 +165,17 @@ class Fuzzer:
     def _scout(self, ahead: Lookahead, seed: int, count: int, most_run: float) -> None:
         """Run one batch up to its first failure, drawing while the simulator works."""
         draws, started = itertools.count(), itertools.count(1)
+        waiting: dict[int, Sequence[Call]] = {}
 
         def judge(leaving: int) -> None:
             for draw, outcome in ahead.outcomes(leaving):
-                self._count(outcome)
+                self._count(outcome, waiting.pop(draw))
                 if outcome.failure:
                     self._failing_draw = draw
 
         def start(scenario: Scenario) -> None:
             judge(leaving=min(self._examples // _PASSES_PER_AHEAD, _MOST_AHEAD))
-            if self._smallest or self._last_end - self._first_end > self._seconds:
+            if self._smallest or self._limit.has_used(1):
                 ahead.drop_waiting()
                 raise _Stop
             draw, case = next(draws), self._case(scenario)
@@ -144,6 +184,7 @@ class Fuzzer:
                 if self._bench.cpp and self._bench.cpp.discards.is_hopeless:
                     raise _Stop
             elif not self._skips(case):
+                waiting[draw] = self._as_drawn(case, scenario)
                 ahead.submit(draw, case)
                 if next(started) >= most_run:
                     raise _Stop
@@ -172,6 +213,7 @@ class Fuzzer:
         draws = itertools.count()
 
         def attempt(scenario: Scenario) -> None:
+            self._check_time()
             is_wanted = ceiling == math.inf or count_values(scenario.calls) < ceiling
             if next(draws) >= passing_draws and is_wanted:
                 # An input that the model refuses is just not a smaller failure.
@@ -185,7 +227,7 @@ class Fuzzer:
 
         @hypothesis.seed(seed)
         @hypothesis_settings(count, hypothesis.Phase.generate, hypothesis.Phase.shrink)
-        @hypothesis.given(scenarios(self._bench))
+        @hypothesis.given(self._scenarios)
         def attempt(scenario: Scenario) -> None:
             try:
                 use(scenario)
@@ -208,33 +250,39 @@ class Fuzzer:
         )
         return replace(case, random_state=scenario.random_state)
 
+    def _as_drawn(self, case: Case, scenario: Scenario) -> Sequence[Call]:
+        """Python needs the names and types that were drawn. C++ may have left calls out."""
+        return case.calls if self._bench.cpp else scenario.calls
+
     def _attempt(self, runner: Runner, scenario: Scenario) -> None:
-        outcome = runner.run(self._case(scenario))
+        self._check_time()
+        outcome = runner.run(case := self._case(scenario))
         if outcome.failure:
-            self._keep_if_smallest(outcome)
+            self._keep_if_smallest(outcome, self._as_drawn(case, scenario))
             raise _FoundError
 
-    def _count(self, outcome: Outcome) -> None:
+    def _count(self, outcome: Outcome, drawn: Sequence[Call]) -> None:
         """Add an example of the search to the findings."""
         self._examples += 1
         self._last_end = time.perf_counter()
         self._first_end = self._first_end or self._last_end
+        self._limit.start()
         _log.debug("%s: %s examples", self._bench.name, f"{self._examples:,}")
         if outcome.failure:
             _log.info("%s: example %d fails; shrinking it", self._bench.name, self._examples)
-            self._keep_if_smallest(outcome)
+            self._keep_if_smallest(outcome, drawn)
         else:
             self._passed = merged(self._passed, outcome.report())
             results = [verdict.result for verdict in outcome.verdicts]
             self._tally.add(outcome.case, results, once=True)
 
-    def _keep_if_smallest(self, failed: Outcome) -> None:
+    def _keep_if_smallest(self, failed: Outcome, drawn: Sequence[Call]) -> None:
         assert failed.failure is not None
         made = replace(
             failed.case, calls=failed.case.calls[: calls_made(failed.case, failed.failure)]
         )
         if not self._smallest or size_of(made) <= size_of(self._smallest.case):
-            self._smallest = replace(failed, case=made)
+            self._smallest, self._drawn_calls = replace(failed, case=made), drawn
             _log.debug("%s: shrinking, now %d values", self._bench.name, size_of(made)[0])
 
     def _skips(self, case: Case) -> bool:
@@ -261,12 +309,17 @@ class Fuzzer:
         try:
             if not interrupted:
                 _log.info("%s: saved %s; confirming it in a fresh process", self._bench.name, path)
-                failure, doubt = self._confirmed(case, stem, failure)
+                with self._limit.enforced():
+                    failure, doubt = self._confirmed(case, stem, failure)
+                if not self._is_shrunk and not self._error:
+                    doubt += "\nThe time ran out, so it may not be fully shrunk."
+        except TimeIsUp:
+            doubt = "The time ran out, so it may not be fully shrunk, confirmed or traced."
         except KeyboardInterrupt:
             pass
         except ToolError as error:
             doubt = f"It could not be confirmed: {error}"
-        failure = replace(failure, message=f"{failure.message}\n{doubt}".strip())
+        failure = replace(failure, message=f"{failure.message}\n{doubt.strip()}".strip())
         saved(stem, ".txt", f"{failure.describe()}\n".encode(errors="backslashreplace"))
         return replace(found, case=case, failure=failure)
 
@@ -281,8 +334,13 @@ class Fuzzer:
             return confirmed, ""
         waves = stem.with_name(f"{stem.name}.fst")
         try:
+            if self._backend.is_native and confirmed.cycle is not None:
+                with contextlib.suppress(NotRepeatedError):
+                    return close_up(self._bench, case, confirmed, stem, is_whole=True), ""
             with Runner(self._bench, self._backend, traces=True) as traced:
                 traced.run(case, waves)
+        except TimeIsUp:
+            return confirmed, "The time ran out before it was traced."
         except (InputError, ToolError) as error:
             return confirmed, f"There is no waveform: {error}"
         return replace(confirmed, waves=str(waves)), ""

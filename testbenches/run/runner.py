@@ -88,10 +88,17 @@ def file_stem(*names: str) -> str:
     return re.sub(r"[^\w.-]+", "-", "-".join(names), flags=re.ASCII).strip("-.")[:120] or "case"
 
 
+def command_name(bench: BenchDefinition, out: Path) -> str:
+    """Return what names a bench in a command. One that no file holds is written to one in `out`."""
+    if bench.origin.command_name is None:
+        path = saved(out / file_stem(f"{bench.name}_bench"), ".py", bench.as_source().encode())
+        bench.origin = replace(bench.origin, command_name=str(path or bench.name))
+    return bench.origin.command_name or bench.name
+
+
 def replay_command(bench: BenchDefinition, backend: Backend, path: Path) -> str:
-    return shlex.join(
-        ["bittrue", "replay", str(path), "--bench", bench.origin.command_name, *backend.flags]
-    )
+    name = command_name(bench, path.parent)
+    return shlex.join(["bittrue", "replay", str(path), "--bench", name, *backend.flags])
 
 
 class Runner:
@@ -226,8 +233,8 @@ class Runner:
             return message
         if waits.cycle_of_waits(usage):  # Then no device is merely computing.
             message = re.sub(r"\n.*raise watchdog_cycles\.", "", message)
-        sizing = shlex.join(["bittrue", "fifos", self.bench.origin.command_name])
-        advice = f"\nTo find depths that cure it: {sizing}" * bool(waits.suspects(usage))
+        sizing = shlex.join(["bittrue", "fifos", self.bench.origin.command_name or "BENCH"])
+        advice = f"\n{waits.SIZING_ADVICE} {sizing}" if waits.suspects(usage) else ""
         return f"{message}\n{waits.describe_deadlock(usage)}{advice}"
 
     @contextlib.contextmanager

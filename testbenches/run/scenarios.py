@@ -50,26 +50,28 @@ def _timings(draw: st.DrawFn) -> Timing:
 
 
 @st.composite
-def _calls(draw: st.DrawFn, bench: BenchDefinition) -> Call:
+def _calls(draw: st.DrawFn, bench: BenchDefinition, resets: bool) -> Call:
     assert bench.strategy is not None
     # What a reset does to state that a model keeps is the device's own business.
-    resets = bool(bench.design.resets) and not bench.has_state
+    resets = resets and bool(bench.design.resets) and not bench.has_state
     arguments = draw(bench.strategy)
     return Call(arguments, None, draw(_RESET_CYCLES) if resets and draw(_RARELY) else None)
 
 
 @st.composite
-def _overlapping(draw: st.DrawFn, bench: BenchDefinition) -> list[Call]:
+def _overlapping(
+    draw: st.DrawFn, bench: BenchDefinition, one: st.SearchStrategy[Call]
+) -> list[Call]:
     most = _MOST_PIPELINED_CALLS if bench.design.is_started_by_pin else _MOST_CALLS
-    pairs = draw(st.lists(st.tuples(_calls(bench), _GAP_CYCLES), min_size=2, max_size=most))
+    pairs = draw(st.lists(st.tuples(one, _GAP_CYCLES), min_size=2, max_size=most))
     return [pairs[0][0], *(replace(call, gap_cycles=gap) for call, gap in pairs[1:])]
 
 
-def scenarios(bench: BenchDefinition) -> st.SearchStrategy[Scenario]:
-    one = _calls(bench)
+def scenarios(bench: BenchDefinition, resets: bool = True) -> st.SearchStrategy[Scenario]:
+    one = _calls(bench, resets)
     several = st.lists(one, min_size=2, max_size=_MOST_CALLS)
     if bench.options.overlap:
-        several |= _overlapping(bench)
+        several |= _overlapping(bench, one)
     single = one.map(lambda call: [call])
     calls = _SOMETIMES.flatmap(lambda repeats: several if repeats else single)
     return st.builds(Scenario, calls, _timings(), _SEEDS, _MOSTLY)

@@ -18,6 +18,7 @@ from bittrue.cli import (
     fuzz,
     mutate,
     net,
+    profile,
     quantize,
     run_fast,
     sim,
@@ -53,6 +54,7 @@ app.command()(quantize.quantize)
 app.command()(ternary.generate)
 app.command()(net.schedules)
 app.add_typer(flow.app, name="flow")
+app.command()(profile.profile)
 app.command()(fifos.fifos)
 app.command()(mutate.mutate)
 app.command()(synth.synth)

@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 
 from bittrue._files import write_atomically
-from bittrue._templating import render
 from bittrue.cli import common
 from bittrue.cli.conditions import Conditions
 from bittrue.cli.outputs import Views, check_outputs, check_waves, command
@@ -23,7 +22,7 @@ from bittrue.testbenches.run.cosim import Cosimulation, cosimulate
 from bittrue.testbenches.run.recorded import RecordedBench, replay_recording
 from bittrue.testbenches.run.regression import DEFAULT_OUT, Settings
 from bittrue.testbenches.run.report import Report
-from bittrue.testbenches.run.runner import file_stem, saved
+from bittrue.testbenches.run.runner import command_name, file_stem, saved
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors import files
 
@@ -121,16 +120,9 @@ def _bench(export: str, model: CppModel, tolerance: dict[str, int], out: Path) -
     bench = loader.of_export(export, model, tolerance=tolerance)
     if not is_stated:
         return bench
-    # The other commands take no such options, so what was stated is written down for them.
-    text = render(
-        "testbenches.cpp/bench.py.j2",
-        export=os.path.abspath(export),  # noqa: PTH100
-        name=bench.name,
-        model=model,
-        tolerance=tolerance,
-    )
-    if path := saved(out / file_stem(f"{bench.name}_bench"), ".py", text.encode()):
-        bench.origin = replace(bench.origin, command_name=str(path))
+    # The other commands take no such options, so they need a file that states them.
+    bench.origin = replace(bench.origin, command_name=None)
+    command_name(bench, out)
     return bench
 
 
@@ -146,4 +138,4 @@ def _show(bench: BenchDefinition, done: Cosimulation, out: Path) -> None:
     for line in lines[-_SHOWN_LINES:]:
         console.print(f"  | {line[:400]}")
     if done.report.passed and (path := saved(stem, files.SUFFIX, files.to_bytes(done.case))):
-        console.print(f"Its calls: {command('replay', path, '--bench', bench.origin.command_name)}")
+        console.print(f"Its calls: {command('replay', path, '--bench', command_name(bench, out))}")

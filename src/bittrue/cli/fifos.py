@@ -38,7 +38,7 @@ def fifos(
         found = study(chosen, settings, None if profile else slack)
     console, reports = terminal.make_console(), [found.report]
     fifo_view.show(console, found)
-    if found.advice is None and not profile and not found.report.passed:
+    if not (found.advice or profile or found.report.passed or found.leftovers.growing):
         console.print("No depths were found with which it passes, so look for another cause.")
     if found.advice and not found.advice.confirmation.passed:
         reports.append(BenchReport("suggested depths", found.advice.confirmation.cases))

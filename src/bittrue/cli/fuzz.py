@@ -27,7 +27,12 @@ def fuzz(
     examples: Annotated[
         int | None, typer.Option(min=1, help=f"Stop after this many. Default: {_DEFAULT_EXAMPLES}.")
     ] = None,
-    seconds: Annotated[float | None, typer.Option(min=0.001, help="Stop after so long.")] = None,
+    seconds: Annotated[
+        float | None, typer.Option(min=0.001, help="Stop after so long, shrinking included.")
+    ] = None,
+    no_resets: Annotated[
+        bool, typer.Option("--no-resets", help="Never reset the device in mid-call.")
+    ] = False,
     seed: common.Seed = 0,
     out: common.Out = DEFAULT_OUT,
     bus_models: common.BusModels = "native",
@@ -38,7 +43,9 @@ def fuzz(
     no_html: common.NoHtml = False,
 ) -> None:
     """Search for a failing case, shrink it, confirm it in a fresh process, and save it."""
-    views = Views(json, junit, html=html, no_html=no_html, folder=out)
+    views = Views(
+        json, junit, html=html, no_html=no_html, folder=out, seed=seed, simulator=simulator
+    )
     check_outputs([Path(bench)], json, junit, html)
     backend = Backend(bus_models, simulator)
     check_writable(out / "case")
@@ -50,8 +57,9 @@ def fuzz(
             raise InputError(f"{bench} has no strategy to draw calls from")
         for each in (each for each in benches if each not in drawable):
             _log.warning("%s has no strategy, so it is not fuzzed", each.name)
+        share = seconds and seconds / len(drawable)
         for each in drawable:
-            findings.append(Fuzzer(each, backend, out).run(seed, limit, seconds))
+            findings.append(Fuzzer(each, backend, out, not no_resets).run(seed, limit, share))
             # Trouble with a later bench must not hide this one's failure.
             if findings[-1].interrupted or not findings[-1].report.passed:
                 break

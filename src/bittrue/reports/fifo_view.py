@@ -15,6 +15,7 @@ def figures(study: Study) -> dict[str, Any]:
     for fifo, usage in study.usage.items():
         keys = ("name", "producer", "consumer", "width_bits", "depth")
         rows.append({key: getattr(fifo, key) for key in keys} | dataclasses.asdict(usage))
+        rows[-1]["left_over"] = study.leftovers.words.get(fifo, 0)
         if advice:
             depths = {"suggested_depth": advice.depths[fifo], "least_depth": advice.least[fifo]}
             rows[-1] |= depths | {"proved": fifo in advice.proved}
@@ -38,6 +39,8 @@ def show(console: Console, study: Study) -> None:
         basis = ["proved" if fifo in advice.proved else "observed"] if advice else []
         rows.add_row(fifo.name, *(f"{count:,}" for count in counts), *basis)
     console.print(rows, soft_wrap=False)
+    for fifo in (fifo for fifo in study.leftovers.words if fifo not in study.leftovers.growing):
+        console.print(f"{study.leftovers.describe(fifo)}, but no more after further calls.")
     if advice:
         _show_advice(console, study, advice)
 

@@ -10,6 +10,7 @@ from rich.console import Console
 from bittrue.networks.pipeline import timing
 from bittrue.networks.pipeline.design import Design, Stage
 from bittrue.networks.pipeline.memories import memories
+from bittrue.reports.profile_view import activity_table
 from bittrue.reports.terminal import table
 from bittrue.testbenches.calls.results import active_directions
 from bittrue.testbenches.kernels.ternary.host import Classification
@@ -55,12 +56,9 @@ def show_answers(
 
 
 def show_activity(console: Console, design: Design, run: Classification) -> None:
-    layers = table("", "layer", "parallel", "busy", "", "starved", "", "blocked", "")
-    for stage, layer in zip(design.stages, run.layers, strict=True):
-        bins = (layer.busy_cycles, layer.starved_cycles, layer.blocked_cycles)
-        cells = (text for n in bins for text in (f"{n:,}", f"{n / sum(bins):.0%}"))
-        layers.add_row(layer.name, _parallel(stage), *cells)
-    console.print(layers, soft_wrap=False)
+    pairs = zip(design.stages, run.layers, strict=True)
+    rows = [(layer, (f"{layer.busy_cycles:,}", _parallel(stage))) for stage, layer in pairs]
+    console.print(activity_table("layer", rows, "busy cycles", "parallel"), soft_wrap=False)
 
 
 def figures(design: Design, run: Classification) -> dict[str, Any]:
@@ -73,17 +71,11 @@ def figures(design: Design, run: Classification) -> dict[str, Any]:
         "cycles_per_image": run.report.cases[0].cycles / len(run.scores),
         "predicted_cycles": run.predicted_cycles,
         "layers": [dataclasses.asdict(layer) for layer in run.layers],
-        "bottleneck": _bottleneck(run),
+        "bottleneck": run.bottleneck.as_bottleneck(),
         "macs": sum(stage.layer.macs for stage in design.stages) * len(run.scores),
         "bus_bytes": sum(each.bytes for each in streams),
         "roofline": {"macs_per_cycle": lanes, "bytes_per_cycle": width},
     }
-
-
-def _bottleneck(run: Classification) -> str:
-    layer = run.bottleneck
-    total = layer.busy_cycles + layer.starved_cycles + layer.blocked_cycles
-    return f"{layer.name}: it is busy in {layer.busy_cycles / total:.1%} of cycles"
 
 
 def _parallel(stage: Stage) -> str:

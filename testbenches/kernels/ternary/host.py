@@ -11,6 +11,7 @@ from bittrue.networks.pipeline.design import Design
 from bittrue.networks.pipeline.memories import from_stream
 from bittrue.networks.pipeline.sources import BINS
 from bittrue.testbenches.kernels.ternary import bench as ternary
+from bittrue.testbenches.run.processes.activity import Activity
 from bittrue.testbenches.run.regression import bench_report
 from bittrue.testbenches.run.report import BenchReport
 from bittrue.testbenches.run.runner import Runner
@@ -20,19 +21,6 @@ from bittrue.vectors.timing import Timing
 
 # The activity counters have 32 bits, and stalls can make a call several times as long.
 _CALL_CYCLES = 1 << 28
-
-
-@dataclass(frozen=True)
-class Activity:
-    """Every cycle of a layer is in one bin."""
-
-    name: str
-    #: It had its input, and its output was not refused.
-    busy_cycles: int
-    #: It waited for input.
-    starved_cycles: int
-    #: Its output was refused.
-    blocked_cycles: int
 
 
 @dataclass(frozen=True)

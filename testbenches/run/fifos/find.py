@@ -94,7 +94,7 @@ class Fifo:
 
 def find_fifos(export: Export) -> tuple[Fifo, ...]:
     with instance_tree(Path(export.folder), export.sources, export.top) as (top, manager):
-        found = list(_below(top, top, manager))
+        found = list(fifos_below(top, manager))
     sites = [(fifo.file, fifo.span) for fifo in found]
     if shared := [
         fifo.name for fifo, site in zip(found, sites, strict=True) if sites.count(site) > 1
@@ -107,11 +107,11 @@ def find_fifos(export: Export) -> tuple[Fifo, ...]:
     return tuple(fifo for fifo in found if fifo.name not in shared)
 
 
-def _below(parent: Any, top: Any, manager: Any) -> Iterator[Fifo]:
+def fifos_below(parent: Any, manager: Any, is_top: bool = True) -> Iterator[Fifo]:
     children = [
         i for i in instances(parent.body, nested=False) if isinstance(i, ast.InstanceSymbol)
     ]
-    wiring = _Wiring(parent, [child for child in children if not _family(child)], parent is top)
+    wiring = _Wiring(parent, [child for child in children if not _family(child)], is_top)
     for child in children:
         if family := _family(child):
             statement = child.syntax.parent
@@ -139,7 +139,7 @@ def _below(parent: Any, top: Any, manager: Any) -> Iterator[Fifo]:
                 span=(start.offset, end.offset),
             )
         elif not is_adapter(child.definition.name):
-            yield from _below(child, top, manager)
+            yield from fifos_below(child, manager, is_top=False)
 
 
 def _family(instance: Any) -> Family | None:

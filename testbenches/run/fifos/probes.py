@@ -27,6 +27,7 @@ class Usage:
     #: At the end of the run.
     is_full: bool = False
     is_empty: bool = False
+    held: int = 0
 
     def then(self, later: "Usage") -> "Usage":
         keys = ("words", "cycles", "full_cycles", "empty_cycles")
@@ -62,8 +63,8 @@ def read_usage(text: str, fifos: Sequence[Fifo]) -> dict[Fifo, Usage]:
     """A simulator that crashed has written nothing."""
     rows = sorted([int(word) for word in line.split()] for line in text.splitlines())
     return {
-        fifos[index]: Usage(peak, words, cycles, full, empty, bool(is_full), bool(is_empty))
-        for index, peak, words, cycles, full, empty, is_full, is_empty in rows
+        fifos[index]: Usage(peak, words, cycles, full, empty, bool(is_full), not held, held)
+        for index, peak, words, cycles, full, empty, is_full, held in rows
     }
 
 

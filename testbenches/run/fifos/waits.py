@@ -7,6 +7,8 @@ from bittrue.testbenches.run.fifos.find import Fifo
 from bittrue.testbenches.run.fifos.probes import Usage
 
 _LISTED = 12
+#: Begins the last line of a hang's message.
+SIZING_ADVICE = "To see whether other depths cure it:"
 
 
 def cycle_of_waits(usage: Mapping[Fifo, Usage]) -> list[Fifo]:

@@ -10,8 +10,15 @@ from typing import Any
 from pyslang import ast
 
 from bittrue.testbenches.design.export import Export, Pin, Watch
-from bittrue.testbenches.readers.verilog import instance_tree, is_adapter, own_instances, signals_of
+from bittrue.testbenches.readers.verilog import (
+    instance_tree,
+    is_adapter,
+    nets_by_port,
+    own_instances,
+    signals_of,
+)
 from bittrue.testbenches.readers.vitis.schedule import Schedules, Span
+from bittrue.testbenches.run.fifos.find import fifos_below
 from bittrue.testbenches.run.processes.loops import STATE, Loop, find_loops
 
 _WAIT = re.compile(r"(\w+?)(?:_TDATA)?_blk_n(?:_(AR|R|AW|W|B))?")
@@ -20,6 +27,9 @@ _PROGRESS = re.compile(r"ap_(idle|ready|done_reg|enable_reg_pp\d+_it(er)?0|block
 _HANDSHAKES = {"empty_n": "read", "full_n": "write", "TVALID": "TREADY", "TREADY": "TVALID"}
 # The module with which bittrue's own designs count a process's cycles.
 _COUNTER = "bt_activity"
+_NEXT_STATE = "ap_NS_fsm"
+#: What a pipeline waits on while a bus adapter holds data that has already arrived.
+MEMORY = "a memory adapter"
 
 
 class Bin(enum.IntEnum):
@@ -37,6 +47,8 @@ class Wait:
     flag: str
     #: Where the flag says only that the port could, the net with which the process uses the port.
     request: str | None = None
+    #: It is a channel of a memory bus, so no other process is the cause.
+    is_memory: bool = False
 
 
 @dataclass(eq=False)
@@ -56,6 +68,8 @@ class Process:
     #: Its children run side by side.
     is_region: bool = False
     is_counter: bool = False
+    #: For each state that is a pipeline's stage, the net that is high while it stands still.
+    stall_nets: dict[int, str] = field(default_factory=dict)
 
     @property
     def watch(self) -> Watch:
@@ -76,17 +90,24 @@ class Process:
         own = {name.removeprefix(self.prefix): bits for name, bits in nets.items()}
         kind, port = _counted(own) if self.is_counter else self._bin(nets, own)
         at = own.get(STATE) if kind != Bin.IDLE and port != _CONTINUE else None
-        return State(kind, port, own, tuple(loop for loop in self.loops if at in loop.states))
+        is_held = own.get(self.stall_nets.get(own.get(STATE, -1), ""), kind != Bin.BUSY)
+        loops = tuple(loop for loop in self.loops if at in loop.states)
+        return State(kind, port, own, loops, bool(is_held))
 
     def _bin(self, nets: Mapping[str, int], own: Mapping[str, int]) -> tuple[Bin, str | None]:
         if own.get("ap_idle"):
             return Bin.IDLE, None
         if own.get("ap_done_reg") and not own.get("ap_continue", 1):
             return Bin.BLOCKED, _CONTINUE
-        moves = any(wait.request and nets[wait.request] and nets[wait.flag] for wait in self.waits)
+        # The flags of a memory bus follow its pins, from which an adapter shields the function.
+        # So they count only while the function stands still.
+        stalls = own.get(self.stall_nets.get(own.get(STATE, -1), ""))
+        moves = stalls == 0 or own.get(_NEXT_STATE) not in (None, own.get(STATE))
+        moves |= any(wait.request and nets[wait.request] and nets[wait.flag] for wait in self.waits)
         held = [] if moves else [wait for wait in self.waits if not nets[wait.flag]]
         if not held:
-            return Bin.BUSY, None
+            is_adapter_late = stalls and any(wait.is_memory for wait in self.waits)
+            return (Bin.STARVED, MEMORY) if is_adapter_late and not moves else (Bin.BUSY, None)
         # What the process asks for comes first; and then a full output, which no input can cure.
         wait = max(held, key=lambda wait: (nets.get(wait.request or "", 0), wait.kind))
         return wait.kind, wait.port
@@ -107,6 +128,13 @@ class State:
     nets: Mapping[str, int]
     #: Those that it is in, outermost first.
     loops: tuple[Loop, ...]
+    #: It stands still. A pipeline also does that for a function that it has called.
+    is_held: bool
+
+    @property
+    def at(self) -> int | None:
+        """The state of its state machine."""
+        return self.nets.get(STATE)
 
 
 def _counted(nets: Mapping[str, int]) -> tuple[Bin, str | None]:
@@ -119,9 +147,36 @@ def _counted(nets: Mapping[str, int]) -> tuple[Bin, str | None]:
 
 def find_processes(export: Export) -> Process:
     """Return the top, which holds the others."""
-    schedules = Schedules(export.home)
-    with instance_tree(Path(export.folder), export.sources, export.top) as (top, _):
-        return _process(top, export.top, "", schedules)
+    with instance_tree(Path(export.folder), export.sources, export.top) as (top, manager):
+        design = _Design(Schedules(export.home), _wired_waits(top, manager))
+        return _process(top, export.top, "", design)
+
+
+@dataclass(frozen=True)
+class _Design:
+    schedules: Schedules
+    #: By instance, for those whose own ports and nets tell nothing.
+    wired_waits: Mapping[str, Sequence[Wait]]
+
+
+def _wired_waits(top: Any, manager: Any) -> dict[str, list[Wait]]:
+    """Return what the FIFOs at an instance, and the top's streams, could hold it up by."""
+    waits: dict[str, list[Wait]] = {}
+    for fifo in fifos_below(top, manager):
+        family, name = fifo.family, fifo.name.rpartition(".")[2]
+        ends = (
+            (fifo.consumer, Bin.STARVED, family.valid, family.read[0]),
+            (fifo.producer, Bin.BLOCKED, family.room, family.write[0]),
+        )
+        for end, kind, flag, request in ends:
+            if end and not family.is_ours and "[" not in fifo.name:
+                wait = Wait(name, kind, f"{fifo.name}.{flag}", f"{fifo.name}.{request}")
+                waits.setdefault(end, []).append(wait)
+    streams = list(_inferred_waits(_ports(top), ""))
+    for child in (child for child in own_instances(top) if child.name in waits):
+        nets = {net for own in nets_by_port(child).values() for net in own}
+        waits[child.name] += [wait for wait in streams if wait.flag in nets]
+    return waits
 
 
 def watched(top: Process) -> list[Process]:
@@ -129,12 +184,12 @@ def watched(top: Process) -> list[Process]:
     return [each for each in top.family() if each.nets and not (each is top and top.is_region)]
 
 
-def _process(instance: Any, name: str, prefix: str, schedules: Schedules) -> Process:
+def _process(instance: Any, name: str, prefix: str, design: _Design) -> Process:
     signals, ports = signals_of(instance), _ports(instance)
-    process = Process(name, prefix, children=list(_below(instance, prefix, schedules)))
+    process = Process(name, prefix, children=list(_below(instance, prefix, design)))
     has_machine = any(re.fullmatch(r"ap_CS_\w*fsm", signal) for signal in signals)
     process.is_region = bool(process.children) and not has_machine
-    schedule = schedules.of(instance.definition.name)
+    schedule = design.schedules.of(instance.definition.name)
     process.reported_cycles = schedule.latency_cycles
     wanted = [s for s in signals if _PROGRESS.fullmatch(s) and signals[s] == 1]
     wanted += [_CONTINUE] if "ap_done_reg" in wanted and ports.get(_CONTINUE) else []
@@ -145,19 +200,26 @@ def _process(instance: Any, name: str, prefix: str, schedules: Schedules) -> Pro
             for parameter in instance.body.parameters
             if parameter.name.startswith("ap_ST_")
         }
+        stalls = {
+            value: f"ap_block_{n.partition('fsm_')[2]}_subdone" for n, value in states.items()
+        }
+        process.stall_nets = {value: net for value, net in stalls.items() if net in wanted}
         process.loops = find_loops(str(instance.definition.syntax), states, schedule)
     process.nets = {prefix + net: Pin(prefix + net, signals[net], False) for net in wanted}
     if not process.is_region:
         # A function waits on whatever holds up a function that it has called.
         waits = [*_stated_waits(signals, ports, prefix)]
         waits += [wait for child in process.children for wait in child.waits if not wait.request]
-        process.waits = waits or list(_inferred_waits(ports, prefix))
+        waits = waits or list(_inferred_waits(ports, prefix))
+        process.waits = waits or list(design.wired_waits.get(name, ()))
+    if _NEXT_STATE in signals and any(wait.is_memory for wait in process.waits):
+        process.nets[prefix + _NEXT_STATE] = Pin(prefix + _NEXT_STATE, signals[_NEXT_STATE], False)
     for net in (net for wait in process.waits for net in (wait.flag, wait.request) if net):
         process.nets[net] = Pin(net, 1, False)
     return process
 
 
-def _below(parent: Any, prefix: str, schedules: Schedules) -> Iterator[Process]:
+def _below(parent: Any, prefix: str, design: _Design) -> Iterator[Process]:
     for child in own_instances(parent):
         name, ports = prefix + child.name, _ports(child)
         has_control = ports.get("ap_start") and {"ap_done", "ap_idle"} <= ports.keys()
@@ -167,10 +229,10 @@ def _below(parent: Any, prefix: str, schedules: Schedules) -> Iterator[Process]:
             yield Process(own, f"{name}.", {net.name: net for net in nets}, is_counter=True)
         elif is_adapter(child.definition.name):
             continue
-        elif has_control or any(_inferred_waits(ports, "")):
-            yield _process(child, name, f"{name}.", schedules)
+        elif has_control or name in design.wired_waits or any(_inferred_waits(ports, "")):
+            yield _process(child, name, f"{name}.", design)
         else:
-            yield from _below(child, f"{name}.", schedules)
+            yield from _below(child, f"{name}.", design)
 
 
 def _ports(instance: Any) -> dict[str, bool]:
@@ -191,7 +253,9 @@ def _stated_waits(
         is_input = next((ports[name] for name in (*names, port) if name in ports), True)
         is_input = channel in ("AR", "R") if channel else is_input
         shown = f"{port} ({channel})" if channel else port
-        yield Wait(shown, Bin.STARVED if is_input else Bin.BLOCKED, prefix + net)
+        yield Wait(
+            shown, Bin.STARVED if is_input else Bin.BLOCKED, prefix + net, None, bool(channel)
+        )
 
 
 def _inferred_waits(ports: Mapping[str, bool], prefix: str) -> Iterator[Wait]:

@@ -36,11 +36,25 @@ def _outline(cycles: Sequence[int], beats: Sequence[int]) -> tuple[str, float]:
     shares = [moved / length for moved, length in zip(beats, cycles, strict=True)]
     # On a full scale, a port that is seldom used would be a flat line.
     top = next((top for top in (0.01, 0.05, 0.2) if max(shares) <= top), 1.0)
+    return _path(cycles, beats, top), top
+
+
+def stacked(timeline: Mapping[str, Sequence[int]], bins: Sequence[str]) -> list[str]:
+    """Return a path for each of these bins, last first, which those before it then cover."""
+    cycles = [sum(counts) for counts in zip(*timeline.values(), strict=True)]
+    lowest = (bins[:count] for count in range(len(bins), 0, -1))
+    sums = (
+        [sum(own) for own in zip(*(timeline[n] for n in names), strict=True)] for names in lowest
+    )
+    return [_path(cycles, counts, 1.0) for counts in sums]
+
+
+def _path(cycles: Sequence[int], counts: Sequence[int], top: float) -> str:
     steps, elapsed, total = [], 0, sum(cycles)
-    for share, length in zip(shares, cycles, strict=True):
+    for count, length in zip(counts, cycles, strict=True):
         elapsed += length
-        steps.append(f"V{100 - 100 * share / top:.3g}H{1000 * elapsed / total:.4g}")
-    return f"M0 100{''.join(steps)}V100Z", top
+        steps.append(f"V{100 - 100 * count / length / top:.3g}H{1000 * elapsed / total:.4g}")
+    return f"M0 100{''.join(steps)}V100Z"
 
 
 @dataclass(frozen=True)
