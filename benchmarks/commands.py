@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -83,4 +84,23 @@ def fuzzing() -> None:
     targets.hold(f"fuzz, over cocotbext ({other:.1f})", native / other, "{:.0f} times", least=5)
 
 
-PARTS = {"run": run_fast, "sim": make_sim, "fuzz": fuzzing}
+def profiling() -> None:
+    print("Profiling the ternary LeNet, with a warm cache:", flush=True)
+    how = ("ternary", "--timing", "ideal", "--examples", 8, "--case", "drawn-*")
+    ratios = []
+    for _ in range(6):
+        plain, watched = bittrue("sim", *how, "--jobs", 1), bittrue("profile", *how)
+        seconds = (report["benches"][0]["sim_seconds"] for report, _, _ in (watched, plain))
+        ratios.append(next(seconds) / next(seconds))
+    targets.hold(
+        "its simulation, over a plain one", statistics.median(ratios[1:]), "{:.2f}", most=2
+    )
+
+
+def cosim() -> None:
+    print("Co-simulating examples/gain, with a warm cache:", flush=True)
+    seconds = [bittrue("cosim", _CHECKOUT / "examples" / "gain")[1] for _ in range(4)]
+    targets.hold("cosim", statistics.median(seconds[1:]), "{:.1f} s")
+
+
+PARTS = {"run": run_fast, "sim": make_sim, "fuzz": fuzzing, "profile": profiling, "cosim": cosim}

@@ -1,5 +1,6 @@
 """Finds the first internal signal on which two exports of one design differ."""
 
+import functools
 import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,6 +24,7 @@ from bittrue.testbenches.readers.verilog import (
     own_instances,
     signals_of,
 )
+from bittrue.testbenches.readers.vitis.schedule import Schedules
 from bittrue.testbenches.run.runner import Runner
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors.case import Case
@@ -42,6 +44,8 @@ class Signal:
     other_value: str
     #: Where the bench's Verilog drives it.
     source: str | None
+    #: The C that it comes from, if the schedule report tells.
+    c_line: str | None
 
 
 @dataclass(frozen=True)
@@ -63,8 +67,7 @@ class Parting:
             )
         lines = [f"This export and {self.other} first differ in cycle {self.cycle}:"]
         for signal in self.signals[:_MOST_LISTED]:
-            named = re.search(r"_ln(\d+)", signal.name.rpartition(".")[2])
-            places = [signal.source, named and f"named after C line {named[1]}"]
+            places = [signal.source, signal.c_line and f"from {signal.c_line}"]
             where = f" ({', '.join(filter(None, places))})" if any(places) else ""
             lines.append(
                 f"  {signal.name} is {signal.value} here and {signal.other_value} there{where}"
@@ -107,7 +110,9 @@ def first_difference(bench: BenchDefinition, case: Case, path: Path) -> Parting:
     }
     roots = [name for name in differing if (sources[name] - {name}).isdisjoint(differing)]
     signals = tuple(
-        Signal(name, hex(here[name]), hex(there[name]), wiring.places.get(name))
+        Signal(
+            name, hex(here[name]), hex(there[name]), wiring.places.get(name), wiring.c_line(name)
+        )
         for name in roots or differing
     )
     return Parting(str(path), len(nets), cycle, signals, len(differing) - len(signals))
@@ -153,10 +158,20 @@ class _Wiring:
         self.nets: dict[str, Pin] = {}
         self.sources: dict[str, set[str]] = {}
         self.places: dict[str, str] = {}
+        self._schedules, self._modules = (
+            functools.cache(Schedules(export.home).of),
+            dict[str, str](),
+        )
         with instance_tree(Path(export.folder), export.sources, export.top) as (top, manager):
             self._add(top, "", manager)
 
+    def c_line(self, net: str) -> str | None:
+        path, _, name = net.rpartition(".")
+        place = self._schedules(self._modules[path]).place_of(name)
+        return str(place) if place else None
+
     def _add(self, instance: Any, prefix: str, manager: Any) -> None:
+        self._modules[prefix.removesuffix(".")] = instance.definition.name
         for name, bits in signals_of(instance).items():
             self.nets[prefix + name] = Pin(prefix + name, bits, False)
         for member in instance.body:

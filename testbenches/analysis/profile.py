@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from bittrue.errors import InputError
 from bittrue.testbenches.bench.definition import BenchDefinition
+from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.ports.observers import Counts, value_counts
 from bittrue.testbenches.run.causes import without_overlap
 from bittrue.testbenches.run.processes.account import Account, LoopAccount
@@ -15,6 +16,9 @@ from bittrue.testbenches.run.report import BenchReport
 from bittrue.testbenches.run.runner import Runner, file_stem
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors.case import Case
+
+# A test bench may go through a whole data set, and its first calls tell as much.
+_CYCLES_A_CASE = 500_000
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Profile:
     bottleneck: Account | None
     #: Other processes run beside the bottleneck, so that they can make it wait.
     is_dataflow: bool
+    #: The names of those whose later calls were left out.
+    shortened_cases: tuple[str, ...]
 
     @property
     def cycles(self) -> int:
@@ -66,9 +72,12 @@ def profile(bench: BenchDefinition, settings: Settings) -> Profile:
     names = _short_names(processes)
     accounts = {each: Account(each, names[each]) for each in processes}
     export = replace(bench.design, watches=tuple(each.watch for each in processes))
-    pins, reports = [watch.pin for watch in export.watches], []
+    pins, reports, shortened = [watch.pin for watch in export.watches], [], []
     with Runner(bench, Backend(), export=export, verifies=False) as runner:
         for case in _cases(bench, settings):
+            if not settings.only and len(case.calls) > (most := _most_calls(bench.design)):
+                case = replace(case, calls=case.calls[:most])
+                shortened.append(case.name)
             outcome = runner.run(case, observers=[value_counts(pin) for pin in pins])
             for account, pin, records in zip(
                 accounts.values(), pins, outcome.observed, strict=False
@@ -87,7 +96,8 @@ def profile(bench: BenchDefinition, settings: Settings) -> Profile:
         )
     accounts = {process: account for process, account in accounts.items() if account.cycles}
     limit, is_dataflow = _limit(top, accounts, False)
-    return Profile(bench_report(bench, reports), tuple(accounts.values()), limit, is_dataflow)
+    report = bench_report(bench, reports)
+    return Profile(report, tuple(accounts.values()), limit, is_dataflow, tuple(shortened))
 
 
 def _cases(bench: BenchDefinition, settings: Settings) -> Iterator[Case]:
@@ -97,6 +107,11 @@ def _cases(bench: BenchDefinition, settings: Settings) -> Iterator[Case]:
             yield case
         elif case.name.startswith("drawn-"):
             yield without_overlap(case)
+
+
+def _most_calls(export: Export) -> int:
+    _, latency_cycles = (export.estimate and export.estimate.latency_cycles) or (0, 0)
+    return max(_CYCLES_A_CASE // max(latency_cycles, 1), 2)
 
 
 def _short_names(processes: Sequence[Process]) -> dict[Process, str]:

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from chain_support import chain_bench
 from support import GAIN_BENCH, ROOT, cli, edited
 
 from bittrue.testbenches.bench import loader
@@ -127,3 +128,15 @@ def test_a_file_saved_on_windows_with_other_letters_is_probed_alike(tmp_path):
     assert "Full FIFOs: direct_U" in cli(
         "sim", "mine", "--case", "ramp/ideal", cwd=tmp_path, status=1
     )
+
+
+def test_words_that_pile_up_are_reported_and_no_cure_is_offered(tmp_path):
+    # The last process reads one word less than the second writes.
+    bench = chain_bench(tmp_path, ("i == 16", "i == 16 - 5'(trips == 9)"))
+    text = bench.read_text().replace("x + 3", "x[:15] + 3")
+    bench.write_text(text.replace("range(4)", "[2]"))
+    output, report, found = fifos(tmp_path, bench, status=1)
+    assert "1 word is left in b_U after a call, and more after each further call" in output
+    assert [fifo["left_over"] for fifo in found.values()] == [0, 1]
+    assert "suggested_depth" not in found["b_U"] and "cures" not in output
+    assert all(case["passed"] for case in report["benches"][0]["cases"])

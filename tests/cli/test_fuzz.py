@@ -11,11 +11,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from hypothesis import Phase, find, settings
+from hypothesis.errors import NoSuchExample
 from support import GAIN, GAIN_BENCH, cli, edited, fast_bench_file
 
 from bittrue.hls import fast as hls
+from bittrue.testbenches.bench import loader
 from bittrue.testbenches.kernels.fast import bench as fast
+from bittrue.testbenches.run.scenarios import scenarios
 from bittrue.vectors import files
 from bittrue.vectors.timing import IDEAL
 
@@ -213,3 +218,38 @@ def test_a_corpus_case_for_another_top_gets_a_note(tmp_path):
     (bench.parent / "corpus").mkdir()
     shutil.copy(Path(__file__).parents[1] / "samples" / "case-v1.npz", bench.parent / "corpus")
     assert "case-v1.npz is not run here" in cli("sim", bench, "--examples", 0, cwd=tmp_path)
+
+
+def test_shrinking_zeroes_the_values_that_do_not_matter(tmp_path):
+    bench = gain_bench(tmp_path, ("rounded > 32767 ? 16'h7fff", "rounded > 32767 ? 16'h7ffe"))
+    fixed_data = '"src": sample_t(np.linspace(1, 30, 40)), "factor": 2.0, "n": 40'
+    drawn = '"src": draw(tensors(sample_t, n)), "factor": draw(tensors(sample_t)), "n": n'
+    text = bench.read_text().replace(drawn, fixed_data)
+    bench.write_text(text.replace("import bittrue\n", "import bittrue, numpy as np\n"))
+    _, failure = fuzz(tmp_path, bench)
+    (call,) = files.load(tmp_path / failure["case_file"]).calls
+    assert np.count_nonzero(call.arguments["src"].raw) == 1
+
+
+def test_the_time_limit_ends_a_shrink_that_would_not_end(tmp_path):
+    bench = gain_bench(tmp_path)
+    stuck = (
+        "    if seen:\n        __import__('time').sleep(3600)\n    seen.append(1)\n"
+        "    return {'dst': sample_t(src).raw * 0 + 7.0}\n"
+    )
+    text = bench.read_text().replace("    # As in C++", f"{stuck}    # As in C++")
+    bench.write_text(text.replace("def model", "seen = []\ndef model"))
+    _, failure = fuzz(tmp_path, bench, "--seconds", 1)
+    assert "The time ran out" in failure["message"] and (tmp_path / failure["case_file"]).exists()
+
+
+def test_resets_in_mid_call_can_be_switched_off():
+    (bench,) = loader.load(str(GAIN_BENCH))
+
+    def has_reset(scenario):
+        return any(call.reset_after_cycles is not None for call in scenario.calls)
+
+    few = settings(max_examples=60, phases=[Phase.generate], database=None)
+    assert find(scenarios(bench), has_reset, settings=few)
+    with pytest.raises(NoSuchExample):
+        find(scenarios(bench, resets=False), has_reset, settings=few)

@@ -1,6 +1,7 @@
 """Where a device's cycles went: for people, and for the JSON report."""
 
 import dataclasses
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from bittrue.testbenches.run.processes.account import Account, LoopAccount, is_g
 from bittrue.testbenches.run.processes.activity import Activity
 from bittrue.testbenches.run.processes.find import Bin
 
-_SHOWN_PROCESSES, _SHOWN_LOOPS, _SHOWN_OTHERS = 8, 5, 3
+_SHOWN_PROCESSES, _SHOWN_LOOPS, _SHOWN_OTHERS = 6, 4, 3
 _TIMELINE_SPANS = 120
 _GAP_MARK = " !"
 
@@ -69,13 +70,16 @@ def _process_cells(account: Account) -> tuple[str, str, str]:
 
 def _loop_table(loops: Sequence[tuple[Account, LoopAccount]], names_process: bool) -> Table:
     columns = ("runs", "trips", "cycles a run", "HLS report", "interval", "HLS report")
-    result = table("", "loop", "C line", *columns, left=2)
+    result, above = table("", "loop", "C line", *columns, left=2), None
     for account, each in loops:
         loop, reported = each.loop, each.loop.reported
         # The tool names a function that it has made of a loop after that loop.
         is_plain = not names_process or loop.name in account.name
+        if not is_plain and account is not above:
+            result.add_row(Text(account.name, "dim"))
+        above = account
         result.add_row(
-            Text(loop.name if is_plain else f"{account.name}: {loop.name}"),
+            Text("  " * (loop.depth + (not is_plain)) + loop.name),
             Text(str(loop.place or "").rpartition("/")[2]),
             f"{each.runs:,}",
             _number(each.trips / each.runs if each.runs else None),
@@ -117,18 +121,20 @@ def explanation(profile: Profile) -> list[str]:
     calls = sum(case.calls for case in report.cases)
     if account is None or not calls or not report.passed:
         return []
-    reported, measured = report.estimate and report.estimate.latency_cycles, report.latency_cycles
-    lines = []
-    if reported and measured and is_gap(measured[1], (0, reported[1])):
+    reported, lines = report.estimate and report.estimate.latency_cycles, []
+    # A device without a handshake has no latency but the length of its calls.
+    measured = report.latency_cycles or (round(profile.cycles / calls),) * 2
+    if reported and is_gap(measured[1], (0, reported[1])):
         over = measured[1] - reported[1]
         lines.append(
             f"A call takes {'up to ' if measured[0] < measured[1] else ''}{over:,} cycles "
-            f"({over / max(reported[1], 1):.0%}) more than the HLS report says."
+            f"({over / max(reported[1], 1):.0%}) more than the HLS report's {reported[1]:,}."
         )
     if not lines and not profile.is_dataflow:
         return []
     lines.append(f"In a call of {profile.cycles / calls:,.0f} cycles, {account.name} is:")
-    lines += [f"  {cycles / calls:>10,.0f} {what}" for cycles, what in _parts(profile, account)]
+    parts = ((round(cycles / calls), what) for cycles, what in _parts(profile, account))
+    lines += [f"  {cycles:>10,} {what}" for cycles, what in parts if cycles]
     if profile.is_dataflow and (others := profile.busy_meanwhile()[:_SHOWN_OTHERS]):
         lines.append("While it is not busy, these are the busiest:")
         scale = profile.cycles / account.known_cycles / calls
@@ -147,12 +153,14 @@ def _parts(profile: Profile, account: Account) -> Iterator[tuple[int, str]]:
         yield cycles, f"{kind.name.lower()} on {port}"
     if rest := sum(cycles for _, _, cycles in account.waits[_SHOWN_OTHERS:]):
         yield rest, "waiting on other ports"
-    if activity.idle_cycles:
-        yield activity.idle_cycles, "idle, before it is started or after it is done"
+    yield activity.idle_cycles, "idle, before it is started or after it is done"
 
 
 def notes(profile: Profile) -> list[str]:
-    found = []
+    found = [
+        f"only the first calls of {name} were profiled. --case {shlex.quote(name)} takes all"
+        for name in profile.shortened_cases
+    ]
     if inferred := [each.name for each in profile.accounts if each.process.is_inferred]:
         more = f" and {len(inferred) - 1} more" if inferred[1:] else ""
         found.append(

@@ -45,6 +45,8 @@ class ReportedLoop:
 
 @dataclass(frozen=True)
 class Operation:
+    #: Of its result, after which the Verilog names the nets that carry it.
+    name: str | None
     state: int
     place: Place
     #: What it tests, if it is a conditional branch.
@@ -63,6 +65,10 @@ class Schedule:
     pipelines: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     #: The states that are a whole loop by themselves.
     repeating_states: frozenset[int] = frozenset()
+
+    def place_of(self, net: str) -> Place | None:
+        name = re.sub(r"_(fu|reg)_\d.*", "", net)
+        return next((each.place for each in self.operations if each.name == name), None)
 
 
 class Schedules:
@@ -106,7 +112,10 @@ def _read_schedule(
             place = Place(str(PurePosixPath(found[1].replace("\\", "/"))), int(found[2]))
             branch = re.match(r"(?:%\w+ = )?br i1 %(\w+)", code)
             names_a_loop = "SpecLoopName" in code
-            operations.append(Operation(int(state), place, branch and branch[1], names_a_loop))
+            name = named[1] if (named := re.match(r"%(\w+) =", code)) else None
+            operations.append(
+                Operation(name, int(state), place, branch and branch[1], names_a_loop)
+            )
     pipelines = {int(n): tuple(map(int, states.split())) for n, states in _PIPELINE.findall(text)}
     repeating = {
         int(state)

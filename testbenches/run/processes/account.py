@@ -179,6 +179,10 @@ class Account:
             passes = sum(n for a, b, n in steps if b.at == loop.header and (not a or a.at != b.at))
             left = ((a, n) for a, b, n in steps if a and loop in a.loops and loop not in b.loops)
             trips = passes - sum(n for state, n in left if state.at not in loop.latches)
+        low, high = (loop.reported and loop.reported.trips) or (0, 0)
+        if low == high > 0 and trips >= low:
+            # A free-running device has entered the loop once more, to wait for the next call.
+            runs = min(runs, round(trips / low))
         return LoopAccount(loop, sum(cycles for _, cycles in inside), waiting, runs, max(trips, 0))
 
 
