@@ -95,6 +95,8 @@ def profile(bench: BenchDefinition, settings: Settings) -> Profile:
             f"no case matches {settings.only!r}" if settings.only else f"{bench.name} has no case"
         )
     accounts = {process: account for process, account in accounts.items() if account.cycles}
+    if not any(account.activity.active_cycles for account in accounts.values()):
+        accounts = {}  # Logic without a state machine is always idle.
     limit, is_dataflow = _limit(top, accounts, False)
     report = bench_report(bench, reports)
     return Profile(report, tuple(accounts.values()), limit, is_dataflow, tuple(shortened))

@@ -37,9 +37,9 @@ class Guess:
     is_video: bool = False
 
 
-def guesses(ports: Ports, loops: Loops) -> list[Guess]:
+def guesses(ports: Ports, loops: Loops, draws_outputs: bool = False) -> list[Guess]:
     export = ports.export
-    guesser = _Guesser(ports, loops)
+    guesser = _Guesser(ports, loops, draws_outputs)
     owners = {part.argument: whole for whole in export.wholes for part in whole.parts}
     found: dict[str, Guess] = {}
     for argument in export.arguments:
@@ -63,7 +63,8 @@ def shown_name(export: Export, argument: Argument) -> str:
 
 
 class _Guesser:
-    def __init__(self, ports: Ports, loops: Loops) -> None:
+    def __init__(self, ports: Ports, loops: Loops, draws_outputs: bool) -> None:
+        self._draws_outputs = draws_outputs
         self._ports, self._export, self._loops = ports, ports.export, loops
         sizes = (a for a in self._export.arguments if self._is_size(a))
         self._sizes = [shown_name(self._export, size) for size in sizes]
@@ -105,7 +106,10 @@ class _Guesser:
             is_size=self._is_size(argument),
         )
         extent = kind.extent(way)
-        if guess.is_output and (points or way.kind == "ram") and argument.direction == "out":
+        is_buffer = points or way.kind == "ram"
+        if is_buffer and self._draws_outputs:
+            guess = replace(guess, is_input=True)
+        elif guess.is_output and is_buffer and argument.direction == "out":
             remark += "; if the device leaves part of it unwritten, draw it too"
             return replace(guess, is_input=False, remark=remark)
         if way.kind == "stream" and (rows := self._video_shape(argument, way)):

@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from bittrue._templating import render
@@ -41,9 +41,7 @@ def starter_bench(
     export: Export, path: Path, bench_file: Path, options: Options, draws_outputs: bool = False
 ) -> str:
     """`draws_outputs` is for calls that no model completes, which must bring every buffer."""
-    found = guesses(Ports(export, options), Loops(gather(path).home))
-    if draws_outputs:
-        found = [replace(g, is_input=g.is_input or _is_buffer(export, g)) for g in found]
+    found = guesses(Ports(export, options), Loops(gather(path).home), draws_outputs)
     names = {guess.name: _python_name(export, guess) for guess in found}
     variables = {
         guess.name: f"{name}_" if name in _TAKEN else name
@@ -75,11 +73,6 @@ def starter_bench(
         has_fixed_point=any(scalar.format for scalar in scalars),
         options={name: repr(value) for name, value in stated.items() if value},
     )
-
-
-def _is_buffer(export: Export, guess: Guess) -> bool:
-    first = export.carriers(guess.name)[0]
-    return bool(export.is_pointer(first) or (first.way_out and first.way_out.kind == "ram"))
 
 
 def _python_name(export: Export, guess: Guess) -> str:

@@ -17,5 +17,5 @@ def unchecked_bench(path: str) -> BenchDefinition:
     outputs = [each.name for each in export.arguments if each.way_out or export.is_pointer(each)]
     bench.name, bench.model = export.top, lambda **_: dict.fromkeys(outputs)
     bench.options = bench.options.for_unknown_work(export.estimate)
-    bench.origin = Origin(path, Path("corpus"), (bench,))
+    bench.origin = Origin(None, Path("corpus"), (bench,))
     return bench

@@ -85,6 +85,7 @@ def _bench(name: str) -> tuple[BenchDefinition, bool]:
         if not loader.is_export(name):
             raise
         bench = unchecked_bench(name)
-        _log.warning("the inputs are guessed and no output is checked, since %s", error)
+        cause = str(error).splitlines()[0].removesuffix(":")
+        _log.warning("the inputs are guessed and no output is checked, since %s", cause)
         return bench, False
     return bench, True

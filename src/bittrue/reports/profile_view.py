@@ -16,7 +16,8 @@ from bittrue.testbenches.run.processes.account import Account, LoopAccount, is_g
 from bittrue.testbenches.run.processes.activity import Activity
 from bittrue.testbenches.run.processes.find import Bin
 
-_SHOWN_PROCESSES, _SHOWN_LOOPS, _SHOWN_OTHERS = 6, 4, 3
+# The loops get the rows that the processes leave.
+_SHOWN_PROCESSES, _SHOWN_ROWS, _SHOWN_OTHERS = 6, 10, 3
 _TIMELINE_SPANS = 120
 _GAP_MARK = " !"
 
@@ -41,19 +42,15 @@ def show(console: Console, profile: Profile, shows_all: bool) -> None:
         busiest = sorted(accounts, key=lambda a: (a is not profile.bottleneck, -a.own_cycles))
         accounts = [each for each in accounts if each in busiest[:_SHOWN_PROCESSES]]
         longest = sorted(loops, key=lambda pair: pair[1].waiting_cycles - pair[1].cycles)
-        loops = [pair for pair in loops if any(pair is p for p in longest[:_SHOWN_LOOPS])]
+        loops = [pair for pair in loops if pair in longest[: _SHOWN_ROWS - len(accounts)]]
     rows = [(each.activity, _process_cells(each)) for each in accounts]
     columns = ("busy a call", "HLS report", "waits most on")
     console.print(activity_table("process", rows, *columns), soft_wrap=False)
     if loops:
         console.print(_loop_table(loops, len(profile.accounts) > 1), soft_wrap=False)
-    hidden = len(profile.accounts) - len(accounts), sum(1 for p in profile.loops if p[1].cycles)
-    if hidden[0] or hidden[1] > len(loops):
-        console.print(
-            f"These are the busiest of {len(profile.accounts)} processes and {hidden[1]} loops; "
-            "--all shows the rest.",
-            style="dim",
-        )
+    hidden = len(profile.accounts) + sum(1 for _, each in profile.loops if each.cycles)
+    if hidden := hidden - len(accounts) - len(loops):
+        console.print(f"These are the busiest; --all shows {hidden} more.", style="dim")
     if any(each.has_gap for each in accounts) or any(loop.has_gap for _, loop in loops):
         console.print(f"{_GAP_MARK.strip()} marks a gap to the HLS report.", style="dim")
     console.print(f"Bottleneck: {bottleneck(profile)}")

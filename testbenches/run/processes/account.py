@@ -175,10 +175,11 @@ class Account:
             issued = sum(cycles for state, cycles in inside if _issues(state, loop))
             trips = issued - runs * _issues_exit_test(loop, issued, runs)
         else:
-            # A pass that leaves before it reaches a latch has only made the exit test.
-            passes = sum(n for a, b, n in steps if b.at == loop.header and (not a or a.at != b.at))
-            left = ((a, n) for a, b, n in steps if a and loop in a.loops and loop not in b.loops)
-            trips = passes - sum(n for state, n in left if state.at not in loop.latches)
+            # A trip ends in a latch. A pass that leaves earlier has only made the exit test.
+            ends = ((b, n) for a, b, n in steps if a and a.at in loop.latches and loop in a.loops)
+            trips = sum(
+                n for after, n in ends if after.at == loop.header or loop not in after.loops
+            )
         low, high = (loop.reported and loop.reported.trips) or (0, 0)
         if low == high > 0 and trips >= low:
             # A free-running device has entered the loop once more, to wait for the next call.
@@ -188,7 +189,8 @@ class Account:
 
 def _issues(state: State, loop: Loop) -> bool:
     """Whether a pipeline starts an iteration."""
-    enables = (f"ap_enable_reg_pp{loop.pipeline or 0}_{name}0" for name in ("iter", "it"))
+    number = loop.pipeline or 0
+    enables = f"ap_enable_reg_pp{number}_iter0", f"ap_reg_ppiten_pp{number}_it0"  # New, and old
     is_enabled = next((state.nets[net] for net in enables if net in state.nets), 1)
     return state.at == loop.header and bool(is_enabled) and not state.is_held
 

@@ -22,7 +22,9 @@ from bittrue.testbenches.run.fifos.find import fifos_below
 from bittrue.testbenches.run.processes.loops import STATE, Loop, find_loops
 
 _WAIT = re.compile(r"(\w+?)(?:_TDATA)?_blk_n(?:_(AR|R|AW|W|B))?")
-_PROGRESS = re.compile(r"ap_(idle|ready|done_reg|enable_reg_pp\d+_it(er)?0|block_pp\w+_subdone)")
+_PROGRESS = re.compile(
+    r"ap_(idle|ready|done_reg|enable_reg_pp\d+_iter0|reg_ppiten_pp\d+_it0|block_pp\w+_subdone)"
+)
 # The flag that a port waits for, with the process's own request. A FIFO's side is called `if`.
 _HANDSHAKES = {"empty_n": "read", "full_n": "write", "TVALID": "TREADY", "TREADY": "TVALID"}
 # The module with which bittrue's own designs count a process's cycles.

@@ -164,5 +164,9 @@ def _paired(
 
 def _fits(loop: Loop, reported: ReportedLoop) -> bool:
     if loop.pipeline is None:
-        return not reported.is_pipelined or len(loop.states) == 1
+        # A pipeline whose iterations do not overlap has plain states, one for each cycle.
+        return not reported.is_pipelined or len(loop.states) in (
+            1,
+            *(reported.interval_cycles or ()),
+        )
     return reported.is_pipelined
