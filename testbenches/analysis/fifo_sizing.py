@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bittrue.errors import InputError
+from bittrue.testbenches.analysis.leftovers import Leftovers, find_leftovers
 from bittrue.testbenches.bench.definition import BenchDefinition
 from bittrue.testbenches.run.fifos import probes, waits
 from bittrue.testbenches.run.fifos.find import MAX_DEPTH, Fifo, find_fifos
-from bittrue.testbenches.run.fifos.leftovers import Leftovers, find_leftovers
 from bittrue.testbenches.run.fifos.probes import Depths, Usage
 from bittrue.testbenches.run.regression import Settings, bench_report, case_seed, regression_cases
 from bittrue.testbenches.run.report import BenchReport, CaseReport

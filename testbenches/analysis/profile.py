@@ -65,7 +65,7 @@ class Profile:
         return sorted((pair for pair in busy if pair[1]), key=lambda pair: -pair[1])
 
 
-def profile(bench: BenchDefinition, settings: Settings) -> Profile:
+def profile(bench: BenchDefinition, settings: Settings, has_model: bool = True) -> Profile:
     """A failure ends the run, and the profile has the cycles up to it."""
     top = find_processes(bench.design)
     processes = [each for each in watched(top) if not each.is_region]
@@ -83,6 +83,11 @@ def profile(bench: BenchDefinition, settings: Settings) -> Profile:
                 accounts.values(), pins, outcome.observed, strict=False
             ):
                 account.add(Counts.of(records, pin))
+            if outcome.failure and not has_model:
+                raise InputError(
+                    f"{bench.name} does not take the guessed inputs. Run `bittrue init`, give the "
+                    f"bench their real sizes, and profile that.\n{outcome.failure.message}"
+                )
             if outcome.failure:
                 with Runner(bench, Backend(), verifies=False) as plain:
                     stem = settings.out / file_stem(bench.name, case.name)
@@ -98,7 +103,7 @@ def profile(bench: BenchDefinition, settings: Settings) -> Profile:
     if not any(account.activity.active_cycles for account in accounts.values()):
         accounts = {}  # Logic without a state machine is always idle.
     limit, is_dataflow = _limit(top, accounts, False)
-    report = bench_report(bench, reports)
+    report = replace(bench_report(bench, reports), has_model=has_model)
     return Profile(report, tuple(accounts.values()), limit, is_dataflow, tuple(shortened))
 
 

@@ -88,7 +88,8 @@ def for_saved(name: str, rtl: str, given: str | None) -> BenchDefinition:
         given = f"{name}.py"
         if Path(given).name != given or not _is_file(Path(given)):
             raise InputError(
-                f"these cases are from the bench `{name}`; give its file or its export with --bench"
+                f"these cases are from the bench `{name}`; give its file with --bench, or the "
+                "export that it was made of"
             )
     found = load(given or name)
     named = [bench for bench in found if bench.name == name] or [

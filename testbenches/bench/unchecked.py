@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from bittrue.testbenches.bench.definition import BenchDefinition, Origin
+from bittrue.testbenches.bench.definition import BenchDefinition
 from bittrue.testbenches.bench.starter import starter_bench
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.readers.reader import read_export
@@ -17,5 +17,4 @@ def unchecked_bench(path: str) -> BenchDefinition:
     outputs = [each.name for each in export.arguments if each.way_out or export.is_pointer(each)]
     bench.name, bench.model = export.top, lambda **_: dict.fromkeys(outputs)
     bench.options = bench.options.for_unknown_work(export.estimate)
-    bench.origin = Origin(None, Path("corpus"), (bench,))
     return bench

@@ -82,12 +82,15 @@ def test_profiling_changes_no_cycle_count(tmp_path, timing):
 
 
 def test_an_export_without_a_model_is_profiled_and_never_said_to_pass(tmp_path):
-    chain_bench(tmp_path)
-    source = tmp_path / "solution" / "syn" / "verilog" / "chain.v"
-    source.write_text(source.read_text().replace("i == 16", "i == 1"))
+    chain_bench(tmp_path, ("i == 16", "i == 1"))  # With no report, one word is the guess.
     output, report = run(tmp_path, "profile", "solution", "--examples", 1)
     assert report["verdict"] == "NOT CHECKED" and "PASS" not in output
     assert [each["name"] for each in report["processes"]] == list(PROCESSES)
+
+
+def test_a_device_is_not_blamed_for_inputs_that_were_guessed(tmp_path):
+    chain_bench(tmp_path)
+    assert "does not take the guessed inputs" in cli("profile", "solution", cwd=tmp_path, status=2)
 
 
 def test_a_device_with_no_processes_gets_its_ports_profiled(tmp_path):

@@ -15,7 +15,7 @@ CODE = {
 }
 APP = """<project xmlns="com.autoesl.autopilot.project" name="prj" top="gain">
 <Simulation argv="7 'a b'"/><files xmlns="">
-<file name="{0}gain.cpp" tb="false" cflags="-DN=8 -I{0}inc -fplugin=evil.so"/>
+<file name="{0}gain.cpp" tb="false" cflags="-DN=8 -I&quot;{0}inc&quot; -fplugin=evil.so"/>
 <file name="{1}tb.cpp" tb="1"/><file name="{1}in.dat" tb="1"/><file name="lost.dat" tb="1"/>
 </files></project>"""
 LISTINGS = {

@@ -105,7 +105,7 @@ def test_a_result_stuck_in_the_pipeline_is_diagnosed_and_flush_frees_it(tmp_path
     export = edited(tmp_path, PIXELS, *STALLING)
     fault = fault_of(export, FLAT)
     assert fault.kind == "hang"
-    assert "out_r: 60 output beats expected, 59 seen; if all input was taken" in str(fault)
+    assert "out_r: 60 output beats expected, 59 seen; all input was taken" in str(fault)
     assert "flush=" in str(fault)
     with bittrue.simulate(export, flush=3) as dut:
         for data in (FRAME, FRAME[::-1], FRAME[:2]):

@@ -65,14 +65,15 @@ def profile(
         if examples is None:
             examples = 0 if chosen.directed.sequences and not case else _DEFAULT_EXAMPLES
         bus_timing = conditions.timing(chosen.design.clock_mhz) or IDEAL
-        found = analysis.profile(chosen, Settings(seed, examples, bus_timing, only=case, out=out))
+        settings = Settings(seed, examples, bus_timing, only=case, out=out)
+        found = analysis.profile(chosen, settings, has_model)
     console = terminal.make_console()
     profile_view.show(console, found, shows_all)
     if found.accounts:
         write_atomically(trace, to_trace(found))
         console.print(f"Trace for Perfetto: {trace}")
     notes = (*found.report.model_notes, *profile_view.notes(found))
-    report = Report((replace(found.report, model_notes=notes, has_model=has_model),))
+    report = Report((replace(found.report, model_notes=notes),))
     views.finish(report, cases=False, bandwidth=not found.accounts, **profile_view.figures(found))
 
 

@@ -72,7 +72,11 @@ class _Machine:
         staged = set[int]().union(*stages.values())
         for state in self.arms.keys() - staged:
             is_only = len(self.arms) == 1 and "ap_loop_init" in self._text
-            if is_only or self._schedule.repeating_states.intersection(self._numbers(state)):
+            # A state that only waits names itself last, in the `else`.
+            repeats = self._names[state] in re.findall(r"= *(ap_ST_\w+)", self.arms[state])[:-1]
+            if self._schedule.operations or state == self._first:
+                repeats = bool(self._schedule.repeating_states.intersection(self._numbers(state)))
+            if is_only or repeats:
                 yield self._loop(state, {state}, {state}, None)
         for header, latches in self._latches().items():
             if latches := latches - staged if header in staged else latches:
