@@ -83,7 +83,7 @@ module chain_step (
         if (dst_full_n) ap_NS_fsm = ap_ST_fsm_state2;
         else ap_NS_fsm = ap_ST_fsm_state4;
       end
-      default : ap_NS_fsm = 'bx;
+      default : ap_NS_fsm = 4'bx;
     endcase
   end
 
