@@ -100,7 +100,7 @@ def profiling() -> None:
 def cosim() -> None:
     print("Co-simulating examples/gain, with a warm cache:", flush=True)
     seconds = [bittrue("cosim", _CHECKOUT / "examples" / "gain")[1] for _ in range(4)]
-    targets.hold("cosim", statistics.median(seconds[1:]), "{:.1f} s")
+    targets.hold("cosim", statistics.median(seconds[1:]), "{:.1f} s", most=3)
 
 
 PARTS = {"run": run_fast, "sim": make_sim, "fuzz": fuzzing, "profile": profiling, "cosim": cosim}

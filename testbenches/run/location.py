@@ -78,7 +78,8 @@ def _place(
     if way.kind == "stream" and channels and channels[0].port.protocol in STREAMS:
         return _in_stream(wrong, channels[0], results)
     if way.kind == "pin" and (sampling := export.sampling):
-        cycle = began + sampling.latency_cycles + word * sampling.interval_cycles
+        # The first sample is at the pins in the cycle after the call begins.
+        cycle = began + 1 + sampling.latency_cycles + word * sampling.interval_cycles
         return _Place(FirstWrong(way.where, cycle, beat=word))
     is_mapped = way.kind in ("register", "window")
     address = way.offset + word * wrong.word_bytes if is_mapped else None

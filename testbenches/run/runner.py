@@ -183,7 +183,7 @@ class Runner:
         if failure.kind == report.CPP:
             return replace(outcome, failure=failure)
         again, log = self.transactions(case)
-        if again.failure and again.observed and again.failure.message == failure.message:
+        if again.failure and again.failure.message == failure.message:
             failure = located(self.bench.design, failure, again.verdicts, log)
         if self.bench.cpp and failure.kind != "protocol":
             hints = self.bench.cpp.hints()

@@ -91,6 +91,21 @@ def test_a_wrong_word_in_a_ram_has_its_address(tmp_path):
         bittrue.Bench(HANDSHAKES, model, cases=[call]).check()
 
 
+def test_a_wrong_sample_has_the_cycle_in_which_it_is_at_the_pin(tmp_path):
+    # Its output is the number of the cycle.
+    (tmp_path / "count.v").write_text(
+        "module count (input ap_clk, input ap_rst, input [7:0] x, output reg [7:0] y = 0);\n"
+        "  always @(posedge ap_clk) y <= y + 8'd1;\nendmodule\n"
+    )
+    bench = bittrue.Bench(
+        tmp_path, lambda x: {"y": x}, cases=[{"x": np.zeros(4, np.uint8)}], sample_latency=2
+    )
+    with pytest.raises(AssertionError) as caught:
+        bench.check()
+    cycle, value = re.search(r"on y in cycle (\d+), beat 0: (\w+),", str(caught.value)).groups()
+    assert int(cycle) == int(value, 16)
+
+
 NOTEBOOK = f"""
 import bittrue
 bench = bittrue.Bench({str(GAIN)!r}, lambda src, factor, n: {{"dst": [0.0]}},
