@@ -14,7 +14,7 @@ from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.ports.observers import Log, as_integer, transfer_log
 from bittrue.testbenches.run.causes import calls_made
 from bittrue.testbenches.run.processes.find import Bin, Process, State, find_processes, watched
-from bittrue.testbenches.run.processes.loops import STATE, Loop
+from bittrue.testbenches.run.processes.loops import STATE
 from bittrue.testbenches.run.report import BenchReport, Failure, Report
 from bittrue.testbenches.run.runner import Runner, file_stem
 from bittrue.testbenches.sim.backend import Backend
@@ -102,18 +102,14 @@ def _active(history: Mapping[Process, Sequence[tuple[int, State]]]) -> tuple[str
         earlier = [(c, p, s) for p, seen in history.items() for c, s in seen if s.loops]
         if last := max(earlier, key=lambda each: each[0], default=None):
             cycle, process, state = last
-            lines.append(f"{process.name} was in {_named(state.loops[-1])} until cycle {cycle}")
+            lines.append(f"{process.name} was in {state.loops[-1].label} until cycle {cycle}")
     return tuple(lines)
 
 
 def _doing(process: Process, state: State) -> str:
     on = f" on {state.port}" if state.port else ""
-    within = f" in {_named(state.loops[-1])}" if state.loops else ""
+    within = f" in {state.loops[-1].label}" if state.loops else ""
     return f"{process.name} is {state.bin.name.lower()}{on}{within}"
-
-
-def _named(loop: Loop) -> str:
-    return f"{loop.name} ({loop.place})" if loop.place else loop.name
 
 
 def _write_view(export: Export, failure: Failure, awake: Sequence[Process]) -> Path:
@@ -145,11 +141,9 @@ def _groups(
     if lone := [(pin.name, pin.bits) for pin in export.pins if pin.name == at_fault]:
         yield "the wrong value", lone
     for port in sorted(export.interfaces.values(), key=lambda port: port.name != at_fault):
-        is_brief = port.name != at_fault and port.protocol in ("m_axi", "s_axilite")
-        roles = ("VALID", "READY") + (
-            () if is_brief else ("ADDR", "LEN", "DATA", "STRB", "LAST", "RESP")
-        )
         is_bus = port.protocol in ("m_axi", "s_axilite")
+        payload = ("ADDR", "LEN", "DATA", "STRB", "LAST", "RESP") if port.name == at_fault else ()
+        roles = ("VALID", "READY", *payload)
         pins = (pin for role, pin in port.pins.items() if not is_bus or role.endswith(roles))
         yield port.name, [(pin.name, pin.bits) for pin in pins]
     for process in awake:

@@ -157,7 +157,7 @@ def replay(
         case = files.load(file)
         words = ["bittrue", "replay", str(file), *(["--bench", bench] if bench else [])]
         groups.setdefault(case.bench, {})[case] = shlex.join(words + settings.backend.flags)
-    reports, targets, extra = [], [], {}
+    reports, targets, parting = [], [], None
     with progress(), csv_log(transactions) as log:
         for name, commands in groups.items():
             target = loader.for_saved(name, next(iter(commands)).rtl, bench)
@@ -168,15 +168,16 @@ def replay(
                 if bench is None and loader.is_builtin(name):
                     _log.warning("that is the built-in bench; give your own with --bench")
             if against:
-                extra["against"] = first_difference(target, next(iter(commands)), against)
+                parting = first_difference(target, next(iter(commands)), against)
             targets.append(target)
             reports.append(run_cases(target, commands, settings, commands.get, log=log))
             settings = _keep_failing_waves(settings, reports[-1])
-    if parting := extra.get("against"):
+    extra: dict[str, Any] = {}
+    if parting:
         terminal.make_console().print(parting.describe())
+        extra["against"] = asdict(parting)
     is_traced = settings.backend.is_native and not no_waves and not against
-    figures: dict[str, Any] = {key: asdict(value) for key, value in extra.items()}
-    views.finish(Report(tuple(reports)), traced=targets if is_traced else (), **figures)
+    views.finish(Report(tuple(reports)), traced=targets if is_traced else (), **extra)
 
 
 def _peeked(cases: Iterator[Case], may_be_empty: bool) -> Iterator[Case] | None:

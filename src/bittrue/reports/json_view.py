@@ -7,7 +7,7 @@ from typing import Any
 
 from bittrue.testbenches.calls.results import Traffic, megabytes_per_second
 from bittrue.testbenches.design.export import Estimate
-from bittrue.testbenches.run.report import BenchReport, CaseReport, Evidence, Report, Speed
+from bittrue.testbenches.run.report import BenchReport, CaseReport, Evidence, Report, Span, Speed
 
 
 def as_text(document: Mapping[str, Any]) -> str:
@@ -58,7 +58,11 @@ def _totals(cases: Sequence[CaseReport]) -> dict[str, Any]:
 
 def _timing(of: BenchReport | CaseReport | Estimate) -> dict[str, Any]:
     spans = {"latency_cycles": of.latency_cycles, "interval_cycles": of.interval_cycles}
-    return {key: span and {"min": span[0], "max": span[1]} for key, span in spans.items()}
+    return {key: as_range(span) for key, span in spans.items()}
+
+
+def as_range(span: Span | None) -> dict[str, int] | None:
+    return {"min": span[0], "max": span[1]} if span else None
 
 
 def _export(evidence: Evidence) -> dict[str, Any]:

@@ -17,7 +17,7 @@ def to_trace(profile: Profile) -> str:
         bins = {int(kind): kind.name.lower() for kind in Bin if kind != Bin.IDLE}
         tracks.append((account.name, account.bin_track, bins))
         if loops := account.process.loops:
-            names = (f"{loop.name} ({loop.place})" if loop.place else loop.name for loop in loops)
+            names = (loop.label for loop in loops)
             tracks.append((f"{account.name} loops", account.loop_track, dict(enumerate(names))))
     events = [_named("process_name", 0, name=f"{profile.report.name} (1 us is 1 cycle)")]
     room = _MOST_EVENTS

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from bittrue.reports.json_view import as_range
 from bittrue.reports.terminal import table
 from bittrue.testbenches.analysis.profile import Profile
 from bittrue.testbenches.readers.vitis.schedule import Span
@@ -107,8 +108,7 @@ def bottleneck(profile: Profile) -> str:
     if account.memory_cycles * 100 > profile.cycles:
         text += f" and waits for memory in {account.memory_cycles / profile.cycles:.1%}"
     if loop:
-        place = f" ({loop.loop.place})" if loop.loop.place else ""
-        text += f"; {loop.loop.name}{place} runs in {loop.cycles / profile.cycles:.1%}"
+        text += f"; {loop.loop.label} runs in {loop.cycles / profile.cycles:.1%}"
     return text
 
 
@@ -182,10 +182,6 @@ def figures(profile: Profile) -> dict[str, Any]:
     return found | {"bottleneck": bottleneck(profile)} if account else found
 
 
-def _range(span: Span | None) -> dict[str, int] | None:
-    return {"min": span[0], "max": span[1]} if span else None
-
-
 def _process(account: Account) -> dict[str, Any]:
     track = account.bin_track
     edges = track.spans(_TIMELINE_SPANS)
@@ -198,7 +194,7 @@ def _process(account: Account) -> dict[str, Any]:
             for kind, port, cycles in account.waits
         ],
         "inferred": account.process.is_inferred,
-        "hls_report": _range(account.process.reported_cycles),
+        "hls_report": as_range(account.process.reported_cycles),
         "gap": account.has_gap,
         "timeline": {kind.name.lower(): track.cycles_between(edges, kind).tolist() for kind in Bin},
     }
@@ -212,13 +208,13 @@ def _loop(account: Account, each: LoopAccount) -> dict[str, Any]:
         "process": account.name,
         "file": place and place.file,
         "line": place and place.line,
-        "pipelined": each.is_pipelined,
+        "pipelined": each.loop.is_pipelined,
         "cycles": each.cycles,
         "waiting_cycles": each.waiting_cycles,
         "runs": each.runs,
         "trips": each.trips,
         "latency_cycles": each.cycles_per_run,
         "interval_cycles": each.interval_cycles,
-        "hls_report": reported and {key: _range(getattr(reported, key)) for key in keys},
+        "hls_report": reported and {key: as_range(getattr(reported, key)) for key in keys},
         "gap": each.has_gap,
     }

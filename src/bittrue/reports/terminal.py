@@ -122,9 +122,8 @@ def show_bandwidth(console: Console, bench: BenchReport, limit: str | None) -> N
         return
     # Two tables, so that each fits 80 columns.
     shares, judged = ("data", "memory wait", "device hold", "idle"), speeds[0]
-    bins = table(
-        "", "share of cycles", "timing", *shares, *["MB/s"] * bool(bench.clock_mhz), left=2
-    )
+    rate = ["MB/s"] if bench.clock_mhz else []
+    bins = table("", "share of cycles", "timing", *shares, *rate, left=2)
     for speed in speeds:
         for name, traffic in active_directions(speed.ports).items():
             waits = (traffic.memory_cycles, traffic.device_cycles, traffic.idle_cycles)

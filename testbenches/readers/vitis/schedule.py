@@ -76,7 +76,8 @@ class Schedules:
 
     def __init__(self, solution: str | None) -> None:
         folders = ("syn/report", ".autopilot/db") if solution else ()
-        self._trees = [tree_of_files(Path(solution or "", folder)) for folder in folders]
+        trees = (tree_of_files(Path(solution or "", folder)) for folder in folders)
+        self._trees = [(tree, {path.name.lower(): path for path in tree.paths}) for tree in trees]
 
     def of(self, module: str) -> Schedule:
         operations, pipelines, repeating = _read_schedule(self._text(module, _SCHEDULE))
@@ -94,8 +95,7 @@ class Schedules:
     def _text(self, module: str, suffix: str) -> str:
         """Reports are named after the function, and its module may have a prefix before that."""
         stems = [module, *(module[found.end() :] for found in re.finditer("_", module))]
-        for tree in self._trees:
-            names = {path.name.lower(): path for path in tree.paths}
+        for tree, names in self._trees:
             for name in (f"{stem}{suffix}".lower() for stem in stems):
                 if name in names:
                     with contextlib.suppress(InputError):

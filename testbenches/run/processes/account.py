@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,10 +40,6 @@ class LoopAccount:
     trips: int
 
     @property
-    def is_pipelined(self) -> bool:
-        return self.loop.pipeline is not None or len(self.loop.states) == 1
-
-    @property
     def cycles_per_run(self) -> float | None:
         return self.cycles / self.runs if self.runs else None
 
@@ -51,7 +48,7 @@ class LoopAccount:
         """The mean from one trip to the next. A pipeline's filling and draining do not count."""
         if not self.trips:
             return None
-        if self.is_pipelined:
+        if self.loop.is_pipelined:
             return len(self.loop.states) + self.waiting_cycles / self.trips
         return self.cycles / self.trips
 
@@ -63,7 +60,7 @@ class LoopAccount:
         if reported.latency_cycles or not reported.interval_cycles or not self.interval_cycles:
             return is_gap(self.cycles_per_run, reported.latency_cycles)
         slowest = reported.interval_cycles[1] * (1 + _GAP_SHARE)
-        return self.is_pipelined and self.interval_cycles > slowest
+        return self.loop.is_pipelined and self.interval_cycles > slowest
 
 
 class Account:
@@ -160,18 +157,18 @@ class Account:
 
     @functools.cached_property
     def loops(self) -> list[LoopAccount]:
-        return [self._loop(loop) for loop in self.process.loops]
-
-    def _loop(self, loop: Loop) -> LoopAccount:
-        inside = [(state, cycles) for state, cycles in self._seen if loop in state.loops]
         steps = [
             (None if before is None else self._state(before), self._state(after), count)
             for (before, after), count in self._steps.items()
         ]
+        return [self._loop(loop, steps) for loop in self.process.loops]
+
+    def _loop(self, loop: Loop, steps: Sequence[tuple[State | None, State, int]]) -> LoopAccount:
+        inside = [(state, cycles) for state, cycles in self._seen if loop in state.loops]
         entries = sum(n for a, b, n in steps if loop in b.loops and not (a and loop in a.loops))
         runs = self.calls if loop.is_whole and self.calls else entries
         waiting = sum(cycles for state, cycles in inside if state.is_held)
-        if loop.pipeline is not None or len(loop.states) == 1:
+        if loop.is_pipelined:
             issued = sum(cycles for state, cycles in inside if _issues(state, loop))
             trips = issued - runs * _issues_exit_test(loop, issued, runs)
         else:

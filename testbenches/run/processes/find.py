@@ -90,20 +90,23 @@ class Process:
     def state(self, value: int) -> "State":
         nets = self.watch.split(value)
         own = {name.removeprefix(self.prefix): bits for name, bits in nets.items()}
-        kind, port = _counted(own) if self.is_counter else self._bin(nets, own)
+        stalls = own.get(self.stall_nets.get(own.get(STATE, -1), ""))
+        kind, port = _counted(own) if self.is_counter else self._bin(nets, own, stalls)
         at = own.get(STATE) if kind != Bin.IDLE and port != _CONTINUE else None
-        is_held = own.get(self.stall_nets.get(own.get(STATE, -1), ""), kind != Bin.BUSY)
+        is_held = kind != Bin.BUSY if stalls is None else bool(stalls)
         loops = tuple(loop for loop in self.loops if at in loop.states)
-        return State(kind, port, own, loops, bool(is_held))
+        return State(kind, port, own, loops, is_held)
 
-    def _bin(self, nets: Mapping[str, int], own: Mapping[str, int]) -> tuple[Bin, str | None]:
+    def _bin(
+        self, nets: Mapping[str, int], own: Mapping[str, int], stalls: int | None
+    ) -> tuple[Bin, str | None]:
+        """`stalls` is None outside a pipeline's stages."""
         if own.get("ap_idle"):
             return Bin.IDLE, None
-        if own.get("ap_done_reg") and not own.get("ap_continue", 1):
+        if own.get("ap_done_reg") and not own.get(_CONTINUE, 1):
             return Bin.BLOCKED, _CONTINUE
         # The flags of a memory bus follow its pins, from which an adapter shields the function.
         # So they count only while the function stands still.
-        stalls = own.get(self.stall_nets.get(own.get(STATE, -1), ""))
         moves = stalls == 0 or own.get(_NEXT_STATE) not in (None, own.get(STATE))
         moves |= any(wait.request and nets[wait.request] and nets[wait.flag] for wait in self.waits)
         held = [] if moves else [wait for wait in self.waits if not nets[wait.flag]]

@@ -32,6 +32,14 @@ class Loop:
     #: A pipeline issues one more iteration than it runs, which only fails the exit test.
     issues_exit_test: bool
 
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.place})" if self.place else self.name
+
+    @property
+    def is_pipelined(self) -> bool:
+        return self.pipeline is not None or len(self.states) == 1
+
 
 def find_loops(text: str, states: Mapping[str, int], schedule: Schedule) -> tuple[Loop, ...]:
     """`text` is the module's. Outer loops come before those inside them."""
