@@ -6,13 +6,15 @@ Names load on first use, so that `bittrue.golden` works on a board that has NumP
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from bittrue._importing import importing
 from bittrue.errors import DeviceError, InputError, ToolError
 
 if TYPE_CHECKING:
     from bittrue.testbenches.bench.testplan import Point
     from bittrue.testbenches.calls.results import Result
-    from bittrue.testbenches.client.device import Device, simulate
+    from bittrue.testbenches.client.device import Device
     from bittrue.testbenches.client.driver import Driver
+    from bittrue.testbenches.client.start import simulate
     from bittrue.testbenches.cpp.model import cpp_model
     from bittrue.testbenches.kernels.fast.corners import explain_corners
     from bittrue.testbenches.kernels.ternary.bench import ternary_bench
@@ -47,7 +49,7 @@ _HOMES = {
     "Timing": "vectors.timing",
     "cpp_model": "testbenches.cpp.model",
     "explain_corners": "testbenches.kernels.fast.corners",
-    "simulate": "testbenches.client.device",
+    "simulate": "testbenches.client.start",
     "ternary_bench": "testbenches.kernels.ternary.bench",
 }
 
@@ -55,7 +57,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'bittrue' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"bittrue.{_HOMES[name]}"), name)
+    with importing():
+        return getattr(importlib.import_module(f"bittrue.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

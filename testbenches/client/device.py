@@ -11,6 +11,7 @@ from bittrue._files import check_writable
 from bittrue.errors import DeviceError, InputError
 from bittrue.testbenches.calls.plan import is_sampled, overlapping_calls
 from bittrue.testbenches.calls.results import Result
+from bittrue.testbenches.client.launch import discard_spare
 from bittrue.testbenches.client.process import KilledError
 from bittrue.testbenches.client.simulator import Simulator
 from bittrue.testbenches.design.options import Options
@@ -86,6 +87,7 @@ class Device:
 
     def close(self) -> None:
         self._closed = True
+        discard_spare()
         self._simulator.close()
 
     def __enter__(self) -> Self:
@@ -95,21 +97,16 @@ class Device:
         self.close()
 
 
-def simulate(
+def open_device(
     export: Paths,
-    *,
-    timing: Timing | str = "random",
-    seed: int = 0,
-    bus_models: str = "native",
-    simulator: str = "verilator",
-    waves: str | os.PathLike[str] | None = None,
-    **options: Any,
+    timing: Timing | str,
+    seed: int,
+    bus_models: str,
+    simulator: str,
+    waves: str | os.PathLike[str] | None,
+    options: Mapping[str, Any],
 ) -> Device:
-    """Build an export and return it ready to be called. Use it in a `with` block.
-
-    `seed` decides the initial state, the stalls and where buffers lie. `waves` is an FST file,
-    written when the device is closed or fails. docs/exports.md lists the `options`.
-    """
+    """The parameters are those of `simulate`."""
     timing, seed, backend = as_timing(timing), checked_seed(seed), Backend(bus_models, simulator)
     stated = Options.of(options)
     waves_path = None if waves is None else Path(waves).absolute()

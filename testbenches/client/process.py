@@ -1,28 +1,22 @@
 """A simulator's child process."""
 
 import contextlib
-import functools
 import os
 import re
 import resource
 import shutil
 import signal
-import socket
 import subprocess
-import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-
-import cocotb_tools.config
 
 from bittrue import _cache_upkeep
 from bittrue._cache import cache_root
 from bittrue.errors import DeviceError, InputError, ToolError
+from bittrue.testbenches.client.launch import environment_for, in_temporary_folder, launch, remember
 from bittrue.testbenches.sim import messages
-from bittrue.testbenches.toolchain import tools
-from bittrue.testbenches.toolchain.children import Child
 
 # A running simulator reports progress several times a second.
 _SILENCE_SECONDS = 120
@@ -54,36 +48,25 @@ class SimulatorProcess:
         self, command: Sequence[str | Path], simulator: str, top: str, setup: messages.Setup
     ) -> None:
         self.on_progress: Callable[[int], None] = lambda cycle: None
-        environment = _environment(simulator, top)
         self._is_end_known = False
         with contextlib.ExitStack() as stack:
-            with _in_temporary_folder():
-                self.folder = Path(tempfile.mkdtemp(prefix="bittrue-"))
-                stack.callback(shutil.rmtree, self.folder, ignore_errors=True)
+            started = self._launch = launch(command, environment_for(simulator, top))
+            stack.callback(started.close)
+            self.folder, self._log, self._process = started.folder, started.log, started.process
+            stack.callback(self._kill)
+            with in_temporary_folder():
                 # A link would break silently, between power-ups, if the cache were deleted.
                 for rom in setup.export.roms:
                     shutil.copyfile(Path(setup.export.folder) / rom, self.folder / rom)
-                self._log = stack.enter_context((self.folder / "simulator.log").open("a+b"))
-            ours, theirs = socket.socketpair()
-            ours.settimeout(_SILENCE_SECONDS)
-            self._channel = messages.Channel(ours)
+            started.socket.settimeout(_SILENCE_SECONDS)
+            self._channel = messages.Channel(started.socket)
             stack.callback(self._channel.close)
-            environment[messages.SOCKET_VARIABLE] = str(theirs.fileno())
-            try:
-                with theirs:
-                    child = Child(
-                        command, self.folder, cwd=self.folder, env=environment,
-                        stdout=self._log, stderr=self._log, pass_fds=[theirs.fileno()],
-                    )  # fmt: skip
-            except OSError as error:
-                raise ToolError(f"cannot start the simulator: {error}") from None
-            self._process = child.process
-            stack.callback(child.close)
-            stack.callback(self._kill)
             try:
                 self.ask(setup)
             except DeviceError as error:
                 raise ToolError(f"the simulator did not start: {error}") from None
+            if setup.device_library:
+                remember(str(command[0]), top)
             self._resources = stack.pop_all()
 
     @property
@@ -134,13 +117,13 @@ class SimulatorProcess:
         return os.pread(descriptor, _LOG_TAIL_BYTES, start).decode(errors="replace")
 
     def write(self, name: str, text: str) -> None:
-        with _in_temporary_folder():
+        with in_temporary_folder():
             (self.folder / name).write_text(text)
 
     def check_files(self) -> None:
         """Raise if what the simulator wrote may be cut short. It does not notice that itself."""
         limit_bytes, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
-        with _in_temporary_folder():
+        with in_temporary_folder():
             if any(0 <= limit_bytes <= path.stat().st_size for path in self.folder.iterdir()):
                 raise ToolError(
                     f"the simulator reached the file size limit of {limit_bytes:,} bytes. "
@@ -201,47 +184,3 @@ class SimulatorProcess:
             line for line in lines if line.startswith(("%", "- ", "[", "FATAL", "ERROR"))
         ] or lines
         return "".join(f"\n  {line}" for line in said[-_LOG_LINES:])
-
-
-@contextlib.contextmanager
-def _in_temporary_folder() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise ToolError(
-            f"cannot write the simulator's files in {tempfile.tempdir or 'a temporary folder'}: "
-            f"{error.strerror}. Set TMPDIR to a writable folder with free space."
-        ) from None
-
-
-_libpython = functools.cache(tools.libpython)
-
-
-def _environment(simulator: str, top: str) -> dict[str, str]:
-    """Return what cocotb's own runner would set, without the caller's cocotb settings."""
-    unwanted = ("COCOTB_", "GPI_", "PYGPI_", "PYTHONDONTWRITEBYTECODE")
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
-    libraries = [str(cocotb_tools.config.libs_dir), os.environ.get("LD_LIBRARY_PATH")]
-    if resource.getrlimit(resource.RLIMIT_FSIZE)[0] >= 0:
-        kept["PYTHONDONTWRITEBYTECODE"] = "1"  # Python keeps a file that the limit cut short.
-    return kept | {
-        "COCOTB_TOPLEVEL": top,
-        "COCOTB_TEST_MODULES": "bittrue.testbenches.sim.environment",
-        # Verilator needs this, and Icarus loses writes under it.
-        "COCOTB_TRUST_INERTIAL_WRITES": str(int(simulator == "verilator")),
-        "COCOTB_REWRITE_ASSERTION_FILES": "",
-        "COCOTB_LOG_LEVEL": "WARNING",
-        "COCOTB_ANSI_OUTPUT": "0",
-        # cocotbext-axi raises on an X even in a byte that is not kept. PinEngine judges those.
-        "COCOTB_RESOLVE_X": "random",
-        "COCOTB_RANDOM_SEED": "1",
-        "GPI_USERS": f"{_libpython()};{cocotb_tools.config.pygpi_entry_point()}",
-        "PYGPI_PYTHON_BIN": sys.executable,
-        "LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries)),
-        "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
-        "PYTHONPYCACHEPREFIX": str(cache_root() / _cache_upkeep.BYTECODE),
-        "OPENBLAS_NUM_THREADS": "1",
-        # Otherwise every call's buffers are returned to the kernel, and faulted in again.
-        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-        "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
-    }

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from bittrue.errors import InputError
-from bittrue.testbenches.design.c_types import CType, Packing
-from bittrue.testbenches.design.wholes import Whole
+from bittrue.testbenches.design.c_types import CType, Field, Packing
+from bittrue.testbenches.design.wholes import Cut, Part, Whole
 
 STREAMS = ("axis", "ap_fifo", "ap_hs", "ap_vld")
 RETURN = "return"
@@ -366,3 +366,10 @@ class Export:
         raise InputError(
             f"{self.top} has no argument `{name}`; it has {', '.join(names) or 'none'}.{hint}"
         )
+
+
+#: All that an `Export` is made of, for whoever decodes one.
+RECORDS = (
+    *(Export, Pin, Interface, Binding, Argument, Estimate, Sampling, StandIn, Watch),
+    *(CType, Field, Whole, Part, Cut),
+)

@@ -16,6 +16,8 @@ def without_comments(text: str) -> str:
 
 def with_folders(text: str) -> list[tuple[str, bool]]:
     """Return each name that leads out of the sources' own folder, and whether it is a ROM's."""
+    if "$readmem" not in text and "`include" not in text:
+        return []
     found = (match for match in REFERENCE.finditer(text) if match["start"])
     names = ((match["name"], bool(match["rom"])) for match in found)
     return [

@@ -22,6 +22,7 @@ from bittrue.testbenches.sim.engine import Engine
 from bittrue.testbenches.sim.engines import pin_engine_class
 from bittrue.testbenches.sim.native_engine import NativeEngine
 from bittrue.testbenches.sim.scoreboard import Scoreboard
+from bittrue.testbenches.sim.startup import SOCKET_VARIABLE
 
 # Icarus turns these into a `$finish`, for which the device would be blamed. So they wait until it
 # has set its handlers, which is by the end of the first reset, and then get their usual effect.
@@ -139,7 +140,7 @@ class HostSequence(pyuvm.uvm_sequence):
 
 class HostTest(pyuvm.uvm_test):
     def build_phase(self) -> None:
-        channel = messages.Channel(socket.socket(fileno=int(os.environ[messages.SOCKET_VARIABLE])))
+        channel = messages.Channel(socket.socket(fileno=int(os.environ[SOCKET_VARIABLE])))
         self._sequence = HostSequence(channel, channel.receive())
         channel.send(messages.Answer())
         self.env = self._sequence.env = Environment("env", self, self._sequence.connection)
@@ -161,4 +162,5 @@ def _release_signals() -> None:
 async def serve(dut: Any) -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING_SIGNALS)
     gc.freeze()  # Otherwise every collection walks all that was imported.
+    gc.enable()
     await pyuvm.uvm_root().run_test(HostTest)

@@ -13,27 +13,12 @@ from numpy.typing import NDArray
 from bittrue.errors import DeviceError
 from bittrue.testbenches.calls.compare import Comparison, WrongValues
 from bittrue.testbenches.calls.results import PortTraffic, Result, Traffic
-from bittrue.testbenches.design.c_types import CType, Field
-from bittrue.testbenches.design.export import (
-    Argument,
-    Binding,
-    Estimate,
-    Export,
-    Interface,
-    Pin,
-    Sampling,
-    StandIn,
-    Watch,
-)
+from bittrue.testbenches.design.export import RECORDS, Export
 from bittrue.testbenches.design.options import Options
-from bittrue.testbenches.design.wholes import Cut, Part, Whole
 from bittrue.testbenches.ports.observers import Observer, Records, Window
 from bittrue.vectors import codec
 from bittrue.vectors.case import Call
 from bittrue.vectors.timing import Timing
-
-#: The child finds its end of the socket in this.
-SOCKET_VARIABLE = "BITTRUE_SOCKET"
 
 
 @dataclass(frozen=True)
@@ -110,8 +95,7 @@ class Answer:
 
 _CLASSES = (
     *(Setup, PowerUp, PowerDown, CallRequest, Progress, Verdict, Failed, Answer),
-    *(Export, Pin, Interface, Binding, Argument, Estimate, Sampling, Options, Timing, Call),
-    *(CType, Field, Whole, Part, Cut, StandIn, Watch, Observer, Collect, WrongValues),
+    *(*RECORDS, Options, Timing, Call, Observer, Collect, WrongValues),
     *(Result, PortTraffic, Traffic, Comparison),
 )
 _LENGTH = struct.Struct("<Q")

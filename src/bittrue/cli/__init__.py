@@ -6,12 +6,15 @@ import sys
 import traceback
 from typing import Any, TextIO
 
+from bittrue._importing import importing
 from bittrue.errors import DeviceError, InputError, ToolError
 
 __all__ = ["main"]
 
 _STATUS = {ToolError: 3, InputError: 2, DeviceError: 1}
 _INTERRUPTED = 128 + signal.SIGINT
+# These commands simulate in the main thread, on the native path unless they have one of the words.
+_SIMULATING, _NOT_NATIVE = {"cosim", "replay", "run"}, {"icarus", "cocotbext", "--help"}
 
 
 def main() -> None:
@@ -44,7 +47,9 @@ def _run() -> tuple[int, str]:
 
             doctor()
         else:
-            from bittrue.cli.app import app
+            _launch_simulator_ahead(sys.argv[1:])
+            with importing():
+                from bittrue.cli.app import app
 
             app(prog_name="bittrue")
     except SystemExit as end:
@@ -61,6 +66,13 @@ def _run() -> tuple[int, str]:
         # Python's own status would be 1, which says that the device is wrong.
         return 3, f"{traceback.format_exc()}error: this is a fault in bittrue, not in the device"
     return 0, ""
+
+
+def _launch_simulator_ahead(words: list[str]) -> None:
+    if words[1:] and words[0] in _SIMULATING and _NOT_NATIVE.isdisjoint(words):
+        from bittrue.testbenches.client.launch import launch_ahead
+
+        launch_ahead()
 
 
 def _interrupt_on(*numbers: int) -> list[int]:
