@@ -1,6 +1,8 @@
 """Searches for small FIFO depths, and confirms them on the design's own FIFOs."""
 
 import bisect
+import contextlib
+import functools
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -84,13 +86,13 @@ def study(bench: BenchDefinition, settings: Settings, slack_percent: float | Non
         raise InputError(f"{bench.name} has no case to run")
     cases, declared = [*calm, *_stalling(calm, settings.seed, 0)], {f: f.depth for f in fifos}
     with Runner(
-        bench, Backend(), export=probes.probed(bench.design, declared), verifies=False
+        bench, settings.backend, export=probes.probed(bench.design, declared), verifies=False
     ) as runner:
         now = _trial(runner, cases, declared)
         leftovers = find_leftovers(runner, calm, declared)
     reports = list(now.cases)
     if not now.passed:
-        with Runner(bench, Backend(), verifies=False) as plain:
+        with Runner(bench, settings.backend, verifies=False) as plain:
             stem = settings.out / file_stem(bench.name, now.last.case.name)
             failure = plain.investigate(now.last, stem).failure
         assert failure is not None
@@ -99,10 +101,10 @@ def study(bench: BenchDefinition, settings: Settings, slack_percent: float | Non
     advice = None
     if slack_percent is not None and (now.passed or now.hung) and not leftovers.growing:
         fresh = [c for k in range(_CONFIRMING_SEEDS) for c in _stalling(calm, settings.seed, k + 1)]
-        advice = _advise(bench, cases, [*calm, *fresh], declared, slack_percent)
+        advice = _advise(bench, cases, [*calm, *fresh], declared, slack_percent, settings.backend)
     if advice and now.hung:  # Only with these depths does every call come to its end.
         export = probes.probed(bench.design, advice.depths)
-        with Runner(bench, Backend(), export=export, verifies=False) as runner:
+        with Runner(bench, settings.backend, export=export, verifies=False) as runner:
             leftovers = find_leftovers(runner, calm, advice.depths)
     report = replace(bench_report(bench, reports), latent_fault=leftovers.fault)
     return Study(report, now.usage, now.cycles, None if leftovers.growing else advice, leftovers)
@@ -136,14 +138,20 @@ def _advise(
     confirming: Sequence[Case],
     declared: Depths,
     slack: float,
+    backend: Backend,
 ) -> Advice | None:
     elastic = probes.probed(bench.design, declared, elastic=True)
-    with Runner(bench, Backend(), export=elastic, verifies=False) as runner:
+    with contextlib.ExitStack() as stack:
         tried: dict[tuple[int, ...], Trial] = {}
+
+        @functools.cache
+        def runner_on(chosen: Backend) -> Runner:
+            return stack.enter_context(Runner(bench, chosen, export=elastic, verifies=False))
 
         def attempt(depths: Depths) -> Trial:
             if (key := tuple(depths.values())) not in tried:
-                tried[key] = _trial(runner, cases, depths)
+                fits = all(depth < probes.ring_words(fifo) for fifo, depth in depths.items())
+                tried[key] = _trial(runner_on(backend if fits else Backend()), cases, depths)
             return tried[key]
 
         if (depths := _working(attempt, declared)) is None:
@@ -166,7 +174,7 @@ def _advise(
             depths[fifo] = _least(attempt, depths, fifo, is_quick)
         least = {f: _least(attempt, depths, f, lambda trial: trial.passed) for f in depths}
     with Runner(
-        bench, Backend(), export=probes.probed(bench.design, depths), verifies=False
+        bench, backend, export=probes.probed(bench.design, depths), verifies=False
     ) as runner:
         confirmation = _trial(runner, confirming, depths)
     return Advice(depths, least, waits.never_deadlock(list(depths)), best.cycles, confirmation)

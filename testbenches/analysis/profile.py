@@ -14,7 +14,6 @@ from bittrue.testbenches.run.processes.find import Bin, Process, find_processes,
 from bittrue.testbenches.run.regression import Settings, bench_report, regression_cases
 from bittrue.testbenches.run.report import BenchReport
 from bittrue.testbenches.run.runner import Runner, file_stem
-from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors.case import Case
 
 # A test bench may go through a whole data set, and its first calls tell as much.
@@ -73,7 +72,7 @@ def profile(bench: BenchDefinition, settings: Settings, has_model: bool = True) 
     accounts = {each: Account(each, names[each]) for each in processes}
     export = replace(bench.design, watches=tuple(each.watch for each in processes))
     pins, reports, shortened = [watch.pin for watch in export.watches], [], []
-    with Runner(bench, Backend(), export=export, verifies=False) as runner:
+    with Runner(bench, settings.backend, export=export, verifies=False) as runner:
         for case in _cases(bench, settings):
             if not settings.only and len(case.calls) > (most := _most_calls(bench.design)):
                 case = replace(case, calls=case.calls[:most])
@@ -89,7 +88,7 @@ def profile(bench: BenchDefinition, settings: Settings, has_model: bool = True) 
                     f"bench their real sizes, and profile that.\n{outcome.failure.message}"
                 )
             if outcome.failure:
-                with Runner(bench, Backend(), verifies=False) as plain:
+                with Runner(bench, settings.backend, verifies=False) as plain:
                     stem = settings.out / file_stem(bench.name, case.name)
                     outcome = plain.investigate(outcome, stem)
             reports.append(outcome.report())

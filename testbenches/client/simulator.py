@@ -50,10 +50,7 @@ class Simulator:
             harness = pool.submit(builds.harness_library)
             if backend.is_native:
                 host = pool.submit(builds.host_program)
-                library, self._program = (
-                    str(builds.device_library(export, traces, coverage, is_quick)),
-                    host.result(),
-                )
+                library, self._program = str(self._device_library(is_quick)), host.result()
             elif backend.simulator == "icarus":
                 self._program = builds.icarus_program(export, traces)
             else:
@@ -77,7 +74,7 @@ class Simulator:
         is_new = self._process is None
         if self._process is None:
             top = builds.HOST_TOP if self.backend.is_native else self.export.top
-            how = self._command(state_seed), self.backend.simulator, top, self._setup
+            how = self._command(state_seed), self.backend.host, top, self._setup
             try:
                 self._process = SimulatorProcess(*how)
             except BytecodeError:
@@ -104,6 +101,10 @@ class Simulator:
         assert self._process is not None and self._powered
         power_up, self._deferred = self._deferred, None
         return self._process.answer(replace(request, power_up=power_up))
+
+    def confirm(self) -> messages.Answer | None:
+        """Have Verilator repeat the calls since the power-up, if another engine made them."""
+        return None
 
     def observed(self) -> Sequence[Records]:
         """Return what each observer has recorded; nothing if the simulator has died."""
@@ -150,6 +151,9 @@ class Simulator:
             self.power_down()
         finally:
             self._end_process()
+
+    def _device_library(self, is_quick: bool) -> Path:
+        return builds.device_library(self.export, self._traces, self._coverage, is_quick)
 
     def _end_process(self) -> None:
         if self._process is not None:

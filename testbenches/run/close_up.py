@@ -35,14 +35,18 @@ class NotRepeatedError(ToolError):
     """The traced build did not fail in the same way."""
 
 
-def with_close_ups(report: Report, benches: Sequence[BenchDefinition], out: Path) -> Report:
+def with_close_ups(
+    report: Report, benches: Sequence[BenchDefinition], out: Path, backend: Backend
+) -> Report:
     """Add to the first failure of each of these benches. The verdict stands whatever happens."""
     by_name = {bench.name: bench for bench in benches}
-    closer = (_closer(each, by_name.get(each.name), out) for each in report.benches)
+    closer = (_closer(each, by_name.get(each.name), out, backend) for each in report.benches)
     return replace(report, benches=tuple(closer))
 
 
-def _closer(report: BenchReport, bench: BenchDefinition | None, out: Path) -> BenchReport:
+def _closer(
+    report: BenchReport, bench: BenchDefinition | None, out: Path, backend: Backend
+) -> BenchReport:
     first = next((each for each in report.cases if each.case), None)
     if not (bench and first and first.case and first.failure):
         return report
@@ -50,7 +54,7 @@ def _closer(report: BenchReport, bench: BenchDefinition | None, out: Path) -> Be
     stem = out / file_stem(bench.name, first.name)
     stem = Path(first.failure.case_file).with_suffix("") if first.failure.case_file else stem
     try:
-        failure = close_up(bench, first.case, first.failure, stem)
+        failure = close_up(bench, first.case, first.failure, stem, backend=backend)
     except (InputError, ToolError) as error:
         _log.warning("there is no waveform: %s", error)
         return report
@@ -61,7 +65,12 @@ def _closer(report: BenchReport, bench: BenchDefinition | None, out: Path) -> Be
 
 
 def close_up(
-    bench: BenchDefinition, case: Case, failure: Failure, stem: Path, is_whole: bool = False
+    bench: BenchDefinition,
+    case: Case,
+    failure: Failure,
+    stem: Path,
+    is_whole: bool = False,
+    backend: Backend | None = None,
 ) -> Failure:
     """With `is_whole`, the waveform has every cycle. One that the failure already has is kept."""
     assert failure.cycle is not None
@@ -73,7 +82,9 @@ def close_up(
     waves = None if failure.waves else stem.with_name(f"{stem.name}.fst")
     case = replace(case, calls=case.calls[: calls_made(case, failure)])
     is_quick = cycle < _QUICK_CYCLES
-    with Runner(bench, Backend(), waves is not None, export, is_quick=is_quick) as runner:
+    with Runner(
+        bench, backend or Backend(), waves is not None, export, is_quick=is_quick
+    ) as runner:
         outcome = runner.run(case, waves, [transfer_log(pins, {}, (first, cycle))], window)
     if not outcome.failure or not failure.message.startswith(outcome.failure.message[:60]):
         # Another build gives the registers other random values at power-up.

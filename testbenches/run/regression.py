@@ -62,7 +62,7 @@ class Settings:
     coverage: bool = False
 
     def __post_init__(self) -> None:
-        if self.coverage and not self.backend.is_native:
+        if self.coverage and self.backend != Backend():
             raise InputError("--coverage needs Verilator and the native bus models")
         if self.scheduler and self.waves:
             raise InputError("--waves is for this machine; replay a failing case with it")

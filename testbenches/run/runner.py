@@ -16,7 +16,7 @@ from bittrue.testbenches.bench.definition import BenchDefinition
 from bittrue.testbenches.calls.plan import as_call, is_sampled
 from bittrue.testbenches.calls.results import elapsed_cycles, fitted, total_traffic
 from bittrue.testbenches.client.process import KilledError
-from bittrue.testbenches.client.simulator import Simulator
+from bittrue.testbenches.client.sparse import new_simulator
 from bittrue.testbenches.cpp.faults import CppFaultError
 from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.design.options import Options
@@ -121,7 +121,7 @@ class Runner:
         `is_quick` trades the simulation's speed for the build's.
         """
         self.bench, self._backend = bench, backend
-        self._simulator = Simulator(
+        self._simulator = new_simulator(
             export or bench.design, options or bench.options, backend, traces, coverage, is_quick
         )
         self._counts_code, self._verifies = coverage, verifies
@@ -224,7 +224,10 @@ class Runner:
         _log.info("%s: rerunning %s with its FIFOs probed", self.bench.name, case.name)
         try:
             with Runner(
-                self.bench, Backend(), export=probes.probed(export, depths), verifies=False
+                self.bench,
+                self._backend.natively(),
+                export=probes.probed(export, depths),
+                verifies=False,
             ) as probed:
                 again, usage = probed.run_probed(case, depths)
         except ToolError as error:  # The hang matters more than its explanation.
@@ -318,9 +321,12 @@ class Runner:
     def _problem(self, call: Call, verdict: Verdict, case: Case) -> str | None:
         if verdict.comparison and verdict.comparison.mismatches:
             return "\n".join(verdict.comparison.mismatches)
+        objection = None
         if self._verifies:
-            return self.bench.objection(call.arguments, verdict.result, case.timing)
-        return None
+            objection = self.bench.objection(call.arguments, verdict.result, case.timing)
+        if objection:
+            self._simulator.confirm()
+        return objection
 
     def _play_with_stable_inputs(self, case: Case) -> Failure | None:
         options = replace(self.bench.options, overlap=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bittrue.errors import InputError
 
 BUS_MODELS = ("native", "cocotbext")
-SIMULATORS = ("verilator", "icarus")
+SIMULATORS = ("verilator", "icarus", "sparse", "lockstep")
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,14 @@ class Backend:
         if self.bus_models not in BUS_MODELS:
             raise InputError(f"unknown bus models {self.bus_models!r}; choose native or cocotbext")
         if self.simulator not in SIMULATORS:
-            raise InputError(f"unknown simulator {self.simulator!r}; choose verilator or icarus")
+            raise InputError(
+                f"unknown simulator {self.simulator!r}; choose verilator or icarus, or for the "
+                "sparse engine, sparse or lockstep"
+            )
+        if self.is_sparse and not self.is_native:
+            raise InputError(
+                f"the simulator {self.simulator} works only with the native bus models"
+            )
 
     @property
     def flags(self) -> list[str]:
@@ -28,4 +35,18 @@ class Backend:
     @property
     def is_native(self) -> bool:
         """Whether C++ runs every cycle. Only then can one process serve several power-ups."""
-        return self == Backend()
+        return self.bus_models == "native" and self.simulator != "icarus"
+
+    @property
+    def is_sparse(self) -> bool:
+        """`lockstep` is the sparse engine, with Verilator beside it in every cycle."""
+        return self.simulator in ("sparse", "lockstep")
+
+    def natively(self) -> "Backend":
+        """Return itself or else the default, for a run that only the native path can make."""
+        return self if self.is_native else Backend()
+
+    @property
+    def host(self) -> str:
+        """The simulator in which cocotb runs."""
+        return "verilator" if self.is_sparse else self.simulator

@@ -9,7 +9,7 @@ from pathlib import Path
 import cocotb_tools.config
 
 from bittrue._cache import cached
-from bittrue._templating import render
+from bittrue._templating import package_texts, render
 from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.toolchain import compiler, tools
 
@@ -41,19 +41,24 @@ def harness_library() -> Path:
     return cached("builds", key, fill) / "harness.so"
 
 
+def wrapper(
+    export: Export, waves: bool = False, has_plain_clock: bool = False, start: str = ""
+) -> str:
+    """Return the module `bittrue_device`, whose pin `p<n>` is the export's nth signal."""
+    how = {"waves": waves, "has_plain_clock": has_plain_clock, "start": start}
+    return render("testbenches.toolchain/device.sv.j2", export=export, **how)
+
+
 def device_library(
-    export: Export, waves: bool, coverage: bool = False, is_quick: bool = False
+    export: Export, waves: bool, coverage: bool = False, is_quick: bool = False, start: str = ""
 ) -> Path:
-    """Return the Verilated device, as a library that the native harness clocks."""
+    """Return the Verilated device, as a library that the native harness clocks.
+
+    `start` is Verilog that sets the initial state from `seed`. All that it leaves unset, and every
+    X, is then that seed's lowest bit.
+    """
     # The regions' functions are not Verilator's public interface, so only this release's are used.
     inlines_eval = tools.verilator().release == (5, 52)
-    files = {"POWER_UP_FILE": POWER_UP_FILE, "COUNTS_FILE": COUNTS_FILE}
-    wrapper, main = (
-        render(
-            name, export=export, waves=waves, coverage=coverage and files, inlines_eval=inlines_eval
-        )
-        for name in ("testbenches.toolchain/device.sv.j2", "testbenches.toolchain/device.cpp.j2")
-    )
     flags = ["--top-module", "bittrue_device", "-O3"]
     flags += ["--coverage-line", "--coverage-toggle", "--coverage-underscore"] * coverage
     if tools.verilator().release >= (5, 52):
@@ -61,14 +66,26 @@ def device_library(
 
     def fill(folder: Path) -> None:
         _log.info("Verilating %s", export.top)
-        (folder / "device.sv").write_text(wrapper)
+        files = {"POWER_UP_FILE": POWER_UP_FILE, "COUNTS_FILE": COUNTS_FILE}
+        main = render(
+            "testbenches.toolchain/device.cpp.j2", export=export, waves=waves, start=start,
+            coverage=coverage and files, inlines_eval=inlines_eval,
+        )  # fmt: skip
+        (folder / "device.sv").write_text(wrapper(export, waves, start=start))
         sources = [*_sources(export), folder / "device.sv"]
-        objects, libraries = compiler.verilate(folder, sources, flags, main, waves, is_quick)
+        how = compiler.Build(waves, is_quick, has_uniform_x=bool(start))
+        objects, libraries = compiler.verilate(folder, sources, flags, main, how)
         compiler.link_library(objects, folder / "device.so", libraries)
         compiler.discard_work(folder)
 
-    key = [*compiler.identity(), *_identity(export), wrapper, main, *flags, str((waves, is_quick))]
+    key = [*compiler.identity(), *device_identity(export), start, *flags, str((waves, is_quick))]
     return cached("builds", key, fill) / "device.so"
+
+
+def device_identity(export: Export) -> list[str]:
+    """Return all that the wrapped device depends on. Filling in the templates would take longer."""
+    wiring = export.pins, export.probes, export.watches, export.clocks, export.resets
+    return [*_identity(export), repr(wiring), *package_texts(f"{__package__}")]
 
 
 @functools.cache
@@ -116,7 +133,7 @@ def _cocotb_program(sources: Sequence[Path], top: str, key: Sequence[str], waves
         _log.info("Building cocotb's simulator for %s", top)
         (folder / "public.vlt").write_text(public)
         objects, libraries = compiler.verilate(
-            folder, [folder / "public.vlt", *sources], flags, main, waves
+            folder, [folder / "public.vlt", *sources], flags, main, compiler.Build(waves)
         )
         # cocotb's libraries are found through LD_LIBRARY_PATH, so the build serves any environment.
         cocotb = (f"-L{libs}", f"-Wl,-rpath-link,{libs}", "-lcocotbvpi_verilator")

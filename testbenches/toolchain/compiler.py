@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from bittrue._cache import cached
@@ -34,6 +35,15 @@ _CXX_FLAGS = (
 # Below this much C++, one compiler run is quicker than several that each parse the headers.
 _UNIT_BYTES = 200_000
 _RANDOM_WORD = re.compile(r"^(?P<call>.*VL_SCOPED_RAND_RESET_[IQW]\(.*, )(?P<salt>\d+ull)\);", re.M)
+
+
+@dataclass(frozen=True)
+class Build:
+    waves: bool = False
+    #: It compiles several times as fast, for a short run.
+    is_quick: bool = False
+    #: An X that the RTL assigns is filled as a variable that is not set is, and not at random.
+    has_uniform_x: bool = False
 
 
 def identity() -> list[str]:
@@ -63,15 +73,13 @@ def verilate(
     sources: Sequence[Path],
     flags: Sequence[str],
     main: str,
-    waves: bool,
-    is_quick: bool = False,
+    how: Build,
 ) -> tuple[list[Path], list[str]]:
     """Compile the design and the C++ text `main` under `folder/work`.
 
-    Returns the object files to link, and the libraries that they need. `is_quick` compiles several
-    times as fast, for a short run.
+    Returns the object files to link, and the libraries that they need.
     """
-    tool, work = verilator(), folder / "work"
+    tool, work, waves = verilator(), folder / "work", how.waves
     work.mkdir()
     # Relative paths keep a cache folder's name, spaces and all, out of Verilator's way.
     names = [os.path.relpath(source, work) for source in sources]
@@ -89,9 +97,9 @@ def verilate(
 
     (work / "main.cpp").write_text(main)
     for stem in listed("CLASSES_SLOW"):
-        _randomise_each_word(work / f"{stem}.cpp")
+        _mend_initial_state(work / f"{stem}.cpp", how.has_uniform_x)
     units = _units(
-        work, [*listed("CLASSES_FAST|SUPPORT_FAST"), "main"], "-O0" if is_quick else "-O2"
+        work, [*listed("CLASSES_FAST|SUPPORT_FAST"), "main"], "-O0" if how.is_quick else "-O2"
     )
     units += _units(work, listed("CLASSES_SLOW|SUPPORT_SLOW"), "-O0")
     defines = (f"-DVM_TRACE={int(waves)}", f"-DVM_TRACE_FST={int(waves)}", *_branch_flags(work))
@@ -105,7 +113,15 @@ def verilate(
     return objects, (["-lz"] + ["-llz4"] * uses_lz4) * waves
 
 
-def _randomise_each_word(source: Path) -> None:
+def compile_plain(units: Sequence[Path]) -> list[Path]:
+    """Compile generated C++ that needs nothing of Verilator's. Returns the object files."""
+    flags = ["-c", "-O2", *_branch_flags(units[0].parent)]
+    with Pool(jobs()) as pool:
+        list(pool.map(lambda unit: cxx([*flags, unit], unit.parent), units))
+    return [unit.with_suffix(".o") for unit in units]
+
+
+def _mend_initial_state(source: Path, has_uniform_x: bool) -> None:
     """Verilator draws every word of an array from one seed, so all would start out equal."""
 
     def salted(found: re.Match[str]) -> str:
@@ -115,6 +131,8 @@ def _randomise_each_word(source: Path) -> None:
         return f"{found['call']}{salt});"
 
     text = source.read_text("latin-1")
+    if has_uniform_x:
+        text = text.replace("RAND_RESET_ASSIGN_", "RAND_RESET_")
     source.write_text(_RANDOM_WORD.sub(salted, text), "latin-1")
 
 

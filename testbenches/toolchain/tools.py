@@ -146,7 +146,7 @@ def versions(simulator: str | None) -> dict[str, str]:
         banner = run_tool([icarus() / "iverilog", "-V"], None, icarus())
         found[simulator] = "".join(re.findall(r"version (\S+)", banner)[:1])
     elif simulator:
-        found[simulator] = "{}.{:03}".format(*verilator().release)
+        found["verilator"] = "{}.{:03}".format(*verilator().release)
     return found | {"python": platform.python_version()}
 
 

@@ -8,13 +8,19 @@ import typer
 from bittrue.errors import InputError
 from bittrue.testbenches.bench import loader
 from bittrue.testbenches.bench.definition import BenchDefinition
+from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors.platforms import PLATFORMS
 
 Seed = Annotated[
     int, typer.Option(min=0, max=2**63, help="Decides inputs, stalls and initial state.")
 ]
 BusModels = Annotated[str, typer.Option(metavar="NAME", help="native or cocotbext.")]
-SimulatorName = Annotated[str, typer.Option(metavar="NAME", help="verilator or icarus.")]
+SimulatorName = Annotated[
+    str, typer.Option(metavar="NAME", help="verilator, sparse, lockstep or icarus.")
+]
+NativeSimulator = Annotated[
+    str, typer.Option(metavar="NAME", help="verilator, sparse or lockstep.")
+]
 JsonFile = Annotated[
     Path | None, typer.Option("--json", metavar="FILE", help="Write the report as JSON.")
 ]
@@ -86,6 +92,12 @@ def one_bench(name: str, command_name: str) -> BenchDefinition:
     if others:
         raise InputError(f"{name} holds {1 + len(others)} benches, and `{command_name}` takes one")
     return bench
+
+
+def native_backend(simulator: str, command_name: str) -> Backend:
+    if not (backend := Backend(simulator=simulator)).is_native:
+        raise InputError(f"`{command_name}` runs on verilator, sparse or lockstep, not {simulator}")
+    return backend
 
 
 def numbers(option: str, text: str | None) -> tuple[float, ...] | None:

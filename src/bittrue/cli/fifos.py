@@ -27,14 +27,16 @@ def fifos(
     seed: common.Seed = 0,
     out: common.Out = DEFAULT_OUT,
     json: common.JsonFile = None,
+    simulator: common.NativeSimulator = "verilator",
 ) -> None:
     """Profile a dataflow design's FIFOs, explain a deadlock, and find small depths."""
+    backend = common.native_backend(simulator, "fifos")
     views = Views(json, seed=seed)
     check_outputs([Path(bench)], json)
     common.check_percent("--slack", slack)
     with progress():
         chosen = common.one_bench(bench, "fifos")
-        settings = Settings(seed, examples, only=case, out=out)
+        settings = Settings(seed, examples, only=case, out=out, backend=backend)
         found = study(chosen, settings, None if profile else slack)
     console, reports = terminal.make_console(), [found.report]
     fifo_view.show(console, found)

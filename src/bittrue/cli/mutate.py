@@ -38,15 +38,17 @@ def mutate(
     json: common.JsonFile = None,
     html: common.HtmlFile = None,
     no_html: common.NoHtml = False,
+    simulator: common.NativeSimulator = "verilator",
 ) -> None:
     """Plant faults in the RTL, and report the share that the regression catches."""
+    settings = Settings(seed, examples, out=out, backend=common.native_backend(simulator, "mutate"))
     views = Views(json, html=html, no_html=no_html, folder=out, seed=seed)
     check_outputs([Path(bench)], json, html)
     if not 0 <= min_score <= 100:
         raise InputError(f"--min-score is a percentage from 0 to 100, not {min_score:g}")
     with progress():
         chosen = common.one_bench(bench, "mutate")
-        found = campaign.mutate(chosen, Settings(seed, examples, out=out), mutants, proofs)
+        found = campaign.mutate(chosen, settings, mutants, proofs)
     if not found.report.passed:
         terminal.make_console().print("No fault was tried: the bench must first pass without one.")
         views.finish(Report((found.report,)), cases=False, bandwidth=False)

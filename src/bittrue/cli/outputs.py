@@ -22,6 +22,7 @@ from bittrue.testbenches.bench.definition import BenchDefinition
 from bittrue.testbenches.run.close_up import with_close_ups
 from bittrue.testbenches.run.regression import is_one_waveform
 from bittrue.testbenches.run.report import Report
+from bittrue.testbenches.sim.backend import Backend
 from bittrue.testbenches.toolchain import tools
 
 _PAGE = "report.html"
@@ -90,8 +91,9 @@ class Views:
             console.print(f"Report: {page}")
         terminal.show(console, report, cases, bandwidth, extra.get("bottleneck"))
         if traced and self.folder and not report.passed:
+            backend = Backend(simulator=self.simulator or "verilator")
             with progress():
-                closer = with_close_ups(report, traced, self.folder)
+                closer = with_close_ups(report, traced, self.folder, backend)
             if closer != report:
                 self._write(closer, extra, only_files=True)
                 terminal.show_close_ups(console, report, closer)

@@ -53,8 +53,10 @@ def profile(
     json: common.JsonFile = None,
     html: common.HtmlFile = None,
     no_html: common.NoHtml = False,
+    simulator: common.NativeSimulator = "verilator",
 ) -> None:
     """Show where the cycles go: each process and loop, beside the HLS report's estimate."""
+    backend = common.native_backend(simulator, "profile")
     conditions = Conditions(timing, platform, clock_mhz)
     views = Views(json, html=html, no_html=no_html, folder=out, seed=seed, conditions=conditions)
     check_outputs([Path(bench)], json, html, trace)
@@ -65,7 +67,7 @@ def profile(
         if examples is None:
             examples = 0 if chosen.directed.sequences and not case else _DEFAULT_EXAMPLES
         bus_timing = conditions.timing(chosen.design.clock_mhz) or IDEAL
-        settings = Settings(seed, examples, bus_timing, only=case, out=out)
+        settings = Settings(seed, examples, bus_timing, only=case, out=out, backend=backend)
         found = analysis.profile(chosen, settings, has_model)
     console = terminal.make_console()
     profile_view.show(console, found, shows_all)

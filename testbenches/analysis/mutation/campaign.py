@@ -16,7 +16,6 @@ from bittrue.testbenches.run.causes import state_seed_of
 from bittrue.testbenches.run.regression import Settings, bench_report, regression_cases, run_cases
 from bittrue.testbenches.run.report import BenchReport
 from bittrue.testbenches.run.runner import Outcome, Runner
-from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors.case import Case
 
 _log = logging.getLogger(__name__)
@@ -99,7 +98,7 @@ def mutate(bench: BenchDefinition, settings: Settings, count: int, prove: bool =
     if len(faults) < count:
         _log.warning("%s has room for only %d faults", export.top, len(faults))
     cases = list(regression_cases(bench, settings))
-    with FaultRunner(bench, Backend(), export=planted(export, faults)) as runner:
+    with FaultRunner(bench, settings.backend, export=planted(export, faults)) as runner:
         report = bench_report(bench, [runner.run_with(None, c).report() for c in cases])
         if not report.passed:
             return Campaign(_without_switches(bench, cases, settings, report))

@@ -11,6 +11,7 @@ from bittrue.testbenches.run.fifos.find import Fifo
 #: In the simulator's folder. Elastic FIFOs read the first at power-up; probes write the second.
 DEPTHS_FILE, USAGE_FILE = "bittrue_depths.dat", "bittrue_usage.txt"
 _PROBES = "bittrue_probes.sv"
+_LEAST_RING_WORDS = 8192
 
 Depths = Mapping[Fifo, int]
 
@@ -49,10 +50,16 @@ def probed(export: Export, depths: Depths, elastic: bool = False) -> Export:
         "testbenches.run.fifos/fifo_probes.sv.j2",
         fifos=[(fifo, _parameters(fifo, depth)) for fifo, depth in depths.items()],
         elastic=elastic,
+        ring_words=ring_words,
         depths_file=DEPTHS_FILE,
         usage_file=USAGE_FILE,
     ).encode()
     return with_files(export, contents, _PROBES)
+
+
+def ring_words(fifo: Fifo) -> int:
+    """On the sparse engine, an elastic FIFO's depth must stay below this."""
+    return max(_LEAST_RING_WORDS, 4 << fifo.depth.bit_length())
 
 
 def depths_text(depths: Depths) -> str:
@@ -60,8 +67,9 @@ def depths_text(depths: Depths) -> str:
 
 
 def read_usage(text: str, fifos: Sequence[Fifo]) -> dict[Fifo, Usage]:
-    """A simulator that crashed has written nothing."""
-    rows = sorted([int(word) for word in line.split()] for line in text.splitlines())
+    """A simulator that crashed has written nothing. In lockstep two write, and the later counts."""
+    lines = ([int(word) for word in line.split()] for line in text.splitlines())
+    rows = sorted({line[0]: line for line in lines}.values())
     return {
         fifos[index]: Usage(peak, words, cycles, full, empty, bool(is_full), not held, held)
         for index, peak, words, cycles, full, empty, is_full, held in rows
