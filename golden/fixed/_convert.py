@@ -18,6 +18,8 @@ _Floats = NDArray[np.float64]
 
 # Floats are converted in blocks of this size, so that the temporaries stay in the CPU's cache.
 _BLOCK_VALUES = 1 << 14
+# Up to so many, Python's own arithmetic takes less time than NumPy needs to get going.
+_FEW_VALUES = 48
 # Scaling by a power of two within this exponent needs no subnormal or infinite factor.
 _SAFE_EXPONENT = 1000
 
@@ -51,6 +53,8 @@ def from_numbers(x: object, target: Format) -> Integers:
     if values.dtype.kind != "f" or values.dtype.itemsize > 8:
         found = values.dtype.name if isinstance(x, np.ndarray | list | tuple) else type(x).__name__
         raise InputError(f"cannot convert {found} to {target}; give integers or floats to 64 bits")
+    if values.size <= _FEW_VALUES and (raw := _from_few_floats(values, target)) is not None:
+        return raw
     flat = values.astype(np.float64, copy=False).ravel()
     finite = np.isfinite(flat)
     if not finite.all():
@@ -72,6 +76,26 @@ def to_float(raw: Integers, fraction_bits: int) -> _Floats:
             return math.inf if value > 0 else -math.inf
 
     return np.array(list(map(nearest, raw.ravel().tolist())), np.float64).reshape(raw.shape)
+
+
+def _from_few_floats(x: NDArray[np.floating], target: Format) -> Integers | None:
+    """Convert under the commonest modes. None for the others, and for what is not finite."""
+    bits, low, high = target.fraction_bits, target.min_raw, target.max_raw
+    is_plain = not target.is_ap_int and not target.saturation_bits and target.width < 64
+    is_common = target.rounding in ("AP_TRN", "AP_RND") and target.overflow in ("AP_SAT", "AP_WRAP")
+    if not (is_plain and is_common and 0 <= bits <= _SAFE_EXPONENT):
+        return None
+    scale, rounds = 2.0 ** (bits + 1), target.rounding == "AP_RND"
+    try:
+        raw = [math.floor(value * scale) + rounds >> 1 for value in x.ravel().tolist()]
+    except (OverflowError, ValueError):
+        return None
+    if raw and (min(raw) < low or max(raw) > high):
+        if target.overflow == "AP_SAT":
+            raw = [min(max(value, low), high) for value in raw]
+        else:
+            raw = [(value - low) % (high - low + 1) + low for value in raw]
+    return np.array(raw, np.int64).reshape(x.shape)
 
 
 def _from_floats(x: _Floats, target: Format) -> Integers:

@@ -111,6 +111,8 @@ class Format:
         They are int64 if every value of the format fits, and Python ints in an object array if
         not. A scalar gives a 0-d array.
         """
+        if type(x) is np.ndarray and not x.dtype.hasobject:
+            return _convert.from_numbers(x, self)
         from bittrue.golden.fixed._array import Array
 
         if isinstance(x, Array):

@@ -15,15 +15,15 @@ from bittrue.testbenches.calls.differences import (
     difference,
     differs,
     exact,
+    is_identical,
     wrong_indices,
 )
-from bittrue.testbenches.design.elements import Data, as_data, parse_element
+from bittrue.testbenches.design.elements import Bytes, Data, as_data, parse_element
 from bittrue.testbenches.design.packed import packed
 from bittrue.testbenches.ports.side_channels import is_sparse, without_unkept, without_unset
-from bittrue.testbenches.ports.transfers import Output
+from bittrue.testbenches.ports.transfers import GLANCE_WORDS, Output
 from bittrue.vectors.stream import SIDE_CHANNELS, Stream, data_of
 
-_GLANCE_VALUES = 256
 _PARTS_SHOWN = 4
 _MOST_LOCATED = 1 << 20
 
@@ -144,17 +144,20 @@ class _Tally:
         elif wanted is not None:
             wanted = as_data(data_of(wanted))
             self.compared += wanted.size
-            excused = _never_set(output, got, wanted) | _padding(output, got)
-            excused = excused | _same_floats(output, got, wanted)
-            if found := self._difference(output, got, wanted, excused, output.tolerance_ulps):
-                yield f"`{name}`: {found}{_type_hint(output)}"
+            if not is_identical(got, wanted):
+                excused = _never_set(output, got, wanted) | _padding(output, got)
+                excused = excused | _same_floats(output, got, wanted)
+                if found := self._difference(output, got, wanted, excused, output.tolerance_ulps):
+                    yield f"`{name}`: {found}{_type_hint(output)}"
             if stream is not None and is_sparse(stream, output.bus_bytes):
                 self.notes.append(
                     f"TKEEP of `{name}` has gaps before the end of a packet. AXI-Stream allows "
                     "that, but a DMA, and most other receivers, need packed data"
                 )
         elif name not in self._expected and output.is_stored and output.before is not None:
-            before = as_data(output.decode(output.before))
+            before = as_data(output.decode(output.all_before(), may_alias=True))
+            if is_identical(got, before):
+                return
             excused = _overwritten(output, self._expected) | _never_set(output, got, before)
             if found := self._difference(output, got, before, excused, 0):
                 yield f"`{name}` changed, but the model did not return it: {found}"
@@ -195,7 +198,7 @@ class _Tally:
         if not (found := difference(output.element, got, wanted, excused, ulps)):
             return None
         if output.starts_as_noise and output.before is not None:
-            noise = as_data(output.decode(output.before))
+            noise = as_data(output.decode(output.all_before()))
             found = difference(output.element, got, wanted, excused, ulps, noise)
         indices = wrong_indices(output.element, got, wanted, excused, ulps)[:_MOST_LOCATED]
         if (words := np.unique(indices // output.element.lanes)).size:
@@ -245,12 +248,12 @@ def _same_floats(output: Output, got: Data, wanted: Data) -> Any:
 
 def _is_unchanged(output: Output, got: Data) -> bool:
     assert output.before is not None
-    # The first few values nearly always tell, and cost nothing to decode.
-    for rows in (output.before[:_GLANCE_VALUES], output.before):
-        before = exact(as_data(output.decode(rows)))
-        if differs(output.element, exact(got)[: len(before)], before).any():
-            return False
-    return True
+
+    def starts_with(rows: Bytes) -> bool:
+        before = exact(as_data(output.decode(rows, may_alias=True)))
+        return not differs(output.element, exact(got)[: len(before)], before).any()
+
+    return starts_with(output.before[:GLANCE_WORDS]) and starts_with(output.all_before())
 
 
 def _overwritten(output: Output, expected: Mapping[str, Any]) -> Any:

@@ -15,8 +15,29 @@ from bittrue.testbenches.design.elements import Data, Element
 
 # Wrong values beyond these are counted but not classified.
 _CLASSIFIED = 2000
+_PIECE_BYTES = 1 << 16
 # The distance to a NaN or an infinity.
 _INCOMPARABLE = 2**64 - 1
+
+
+def is_identical(one: Data, other: Data) -> bool:
+    """Whether two plain arrays have the same type, shape and bytes. If not, they may be equal."""
+    if type(one) is not np.ndarray or type(other) is not np.ndarray:
+        return False
+    if one.dtype != other.dtype or one.shape != other.shape or one.dtype.kind not in "biuf":
+        return False
+    return has_same_bytes(one, other)
+
+
+def has_same_bytes(one: NDArray[Any], other: NDArray[Any]) -> bool:
+    """Large arrays are taken a piece at a time, which stays in the CPU's cache."""
+    if one.nbytes <= _PIECE_BYTES or one.shape != other.shape or one.dtype != other.dtype:
+        return one.tobytes() == other.tobytes()
+    flat, other_flat, step = one.reshape(-1), other.reshape(-1), -(-_PIECE_BYTES // one.itemsize)
+    return all(
+        flat[start : start + step].tobytes() == other_flat[start : start + step].tobytes()
+        for start in range(0, one.size, step)
+    )
 
 
 def difference(

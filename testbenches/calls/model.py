@@ -10,6 +10,7 @@ import numpy as np
 from bittrue._user_code import describe_error
 from bittrue.errors import InputError
 from bittrue.golden import fixed
+from bittrue.testbenches.calls.differences import has_same_bytes
 from bittrue.testbenches.calls.plan import as_arguments
 from bittrue.testbenches.design.export import Argument, Export
 from bittrue.testbenches.design.options import Options
@@ -34,7 +35,7 @@ class Predictor:
     def expected(self, arguments: Values) -> Values:
         """Return the next call's outputs by argument name, with None for one that is skipped."""
         # A model that fills an output array in place must not fill the device's.
-        copies = copy.deepcopy(dict(arguments))
+        copies = _copied(arguments)
         outputs = self._guarded(self._model, **copies)
         filled = self._filled(arguments, copies, outputs if isinstance(outputs, Mapping) else {})
         if filled and (outputs is None or isinstance(outputs, Mapping)):
@@ -44,11 +45,12 @@ class Predictor:
                 f"{self._name}: the model must return a dict of outputs by argument name, "
                 f"not a {type(outputs).__name__}"
             )
+        del copies, filled  # They may be large, and the outputs are about to be copied too.
         try:
             given = {name: value for name, value in outputs.items() if value is not None}
             skipped = {self._export.own_name(name): None for name in outputs if name not in given}
             # A model with state may go on changing the arrays that it returned.
-            return copy.deepcopy(as_arguments(self._export, given)) | skipped
+            return _copied(as_arguments(self._export, given)) | skipped
         except InputError as error:
             raise InputError(f"{self._name}: in what the model returned: {error}") from None
 
@@ -91,11 +93,20 @@ class Predictor:
             raise InputError(message) from error
 
 
+def _copied(values: Values) -> dict[str, Any]:
+    """A deep copy, which skips what cannot change."""
+    copies: dict[int, Any] = {}
+    return {
+        name: value if type(value) in (int, float, bool) else copy.deepcopy(value, copies)
+        for name, value in values.items()
+    }
+
+
 def _same(before: Any, after: Any) -> bool:
     if isinstance(before, list):
         return repr(before) == repr(after)
     old, new = (np.asarray(getattr(array, "raw", array)) for array in (before, after))
-    return np.array_equal(old, new) if old.dtype.hasobject else old.tobytes() == new.tobytes()
+    return np.array_equal(old, new) if old.dtype.hasobject else has_same_bytes(old, new)
 
 
 def _is_part_of(value: Any, array: Any) -> bool:

@@ -15,8 +15,9 @@ from bittrue.testbenches.calls.c_values import element_for, in_parts
 from bittrue.testbenches.calls.differences import ulps_text
 from bittrue.testbenches.calls.placement import place, place_after
 from bittrue.testbenches.calls.sharing import join, share_addresses
+from bittrue.testbenches.calls.steps import Step
+from bittrue.testbenches.calls.workspace import LARGE_BYTES, Workspace
 from bittrue.testbenches.design.elements import (
-    Bytes,
     Data,
     Element,
     as_data,
@@ -25,6 +26,7 @@ from bittrue.testbenches.design.elements import (
 )
 from bittrue.testbenches.design.export import Argument, Binding, Export
 from bittrue.testbenches.design.packed import Packed
+from bittrue.testbenches.design.records import changed
 from bittrue.testbenches.design.wholes import Whole
 from bittrue.testbenches.ports.registry import Ports
 from bittrue.testbenches.ports.transfers import MAX_ARGUMENT_BYTES, Buffer, Input, Output, Plan
@@ -38,22 +40,28 @@ def as_arguments(export: Export, values: Mapping[str, Any]) -> dict[str, Any]:
     """Return a call's values as arrays of numbers or as `Stream`s of them, by argument name."""
     arguments: dict[str, Any] = {}
     for name, value in export.by_name(values).items():
+        if type(value) is np.ndarray and value.dtype.kind in "biufc":
+            arguments[name] = value
+            continue
         argument = export.carriers(name)[0]
         try:
             if isinstance(value, Stream):
                 arguments[name] = _as_stream(argument, value)
                 continue
             arguments[name] = data = as_data(value)
-            untyped = not parse_element(argument.c_type or "") and (
-                argument.declared is None or argument.declared.is_opaque
-            )
-            if isinstance(value, list | tuple) and untyped and _is_pointer(export, argument, data):
+            is_list = isinstance(value, (list, tuple))
+            if is_list and _is_untyped(argument) and _is_pointer(export, argument, data):
                 raise InputError(
                     "its C type is unknown. Pass a NumPy array of that type, not a list"
                 )
         except InputError as error:
             raise InputError(f"argument `{name}`: {error}") from None
     return arguments
+
+
+def _is_untyped(argument: Argument) -> bool:
+    is_opaque = argument.declared is None or argument.declared.is_opaque
+    return is_opaque and not parse_element(argument.c_type or "")
 
 
 def _as_stream(argument: Argument, given: Stream) -> Stream:
@@ -124,6 +132,16 @@ def make_plan(
     is memory, it starts as noise, so that a value which is never written cannot be right.
     `overlapped` is the call before, if that may still be running.
     """
+    plan, _ = unplaced_plan(ports, call, rng.randbytes(8))
+    plan.is_shuffled = scatter
+    place_buffers(ports, plan, rng, overlapped)
+    return plan
+
+
+def unplaced_plan(
+    ports: Ports, call: Call, noise_seed: bytes, room: Workspace | None = None
+) -> tuple[Plan, list[Step]]:
+    """Return a plan that lacks only its addresses, and the steps that gave its inputs."""
     export = ports.export
     split = in_parts(export, call)
     call, wholes = split.call, split.wholes or {}
@@ -131,18 +149,14 @@ def make_plan(
     both = (call.arguments, call.expected or {})
     arguments, expected = ({k: data_of(v) for k, v in values.items()} for values in both)
     blanks = {
-        name: _blank(data)
+        name: blank(data)
         for name, data in expected.items()
         if name not in arguments and data is not None
         if data.ndim or not export.argument(name).way_in
     }
-    same_buffer = {
-        name: export.argument(to).name
-        for name, to in export.by_name(ports.options.same_buffer).items()
-    }
-    for name, to in same_buffer.items():
+    for name, to in _same_buffer(ports).items():
         if name not in arguments and to in arguments:
-            blanks.setdefault(name, _blank(arguments[to]))
+            blanks.setdefault(name, blank(arguments[to]))
     given = {**arguments, **blanks}
     if missing := [a.name for a in export.arguments if a.way_in and a.name not in given]:
         missing = list({owners_of[n].name if n in owners_of else n: 0 for n in missing})
@@ -150,22 +164,22 @@ def make_plan(
             f"{export.top} needs a value for {', '.join(f'`{name}`' for name in missing)}. "
             "An array that the device fills is passed too, as in C."
         )
-    planner = _Planner(ports, set(blanks), split.raw, rng.randbytes(8))
+    planner = _Planner(ports, set(blanks), split.raw, noise_seed, room)
     plan = planner.plan
-    plan.is_shuffled, plan.call, plan.wholes = scatter, call, wholes
+    plan.call, plan.wholes = call, wholes
     outputs = []
     try:
         for argument in export.arguments:
             name = argument.name
             passed, due = (_stream_of(values.get(name)) for values in both)
             if due is not None and not argument.way_in:
-                given[name] = _blank(due.data)  # It has the beats to wait for.
+                given[name] = blank(due.data)  # It has the beats to wait for.
             is_in_words = any(s is not None and s.data.ndim == 1 for s in (passed, due))
             if output := planner.add_input(argument, given.get(name), passed, is_in_words):
                 is_expected = None if call.expected is None else expected.get(name) is not None
                 stream = due if is_expected or argument.way_in else passed
                 if stream is not None or is_expected is not None:
-                    output = replace(output, stream=stream, is_expected=is_expected)
+                    output = changed(output, stream=stream, is_expected=is_expected)
                 if name in owners_of:
                     output = _as_part(output, owners_of[name], wholes, name in arguments)
                 outputs.append(output)
@@ -178,20 +192,36 @@ def make_plan(
     except InputError as error:
         whole = owners_of.get(argument.name)
         raise InputError(f"argument `{(whole or argument).name}`: {error}") from None
-    owners = join(plan.buffers, same_buffer)
-    if not overlapped or not place_after(overlapped.buffers, owners, scatter, rng):
-        place(owners, scatter, rng)
-        plan.reuses_addresses = bool(owners)
-    for buffer in plan.buffers:
+    return plan, planner.steps
+
+
+def place_buffers(ports: Ports, plan: Plan, rng: random.Random, overlapped: Plan | None) -> None:
+    """Give each buffer an address, and pass that to the device."""
+    export, options, buffers = ports.export, ports.options, plan.buffers
+    owners = join(buffers, _same_buffer(ports)) if options.same_buffer else buffers
+    if not owners:
+        return
+    if not overlapped or not place_after(overlapped.buffers, owners, plan.is_shuffled, rng):
+        place(owners, plan.is_shuffled, rng)
+        plan.reuses_addresses = True
+    for buffer in buffers:
         buffer.address = (buffer.inside or buffer).address
-        planner.add_address(buffer)
-    share_addresses(plan.buffers, export.by_name(ports.options.addresses), set(blanks))
-    for buffer in plan.buffers:
-        output = replace(plan.outputs[buffer.name], address=buffer.address)
-        plan.outputs[buffer.name] = (
-            _shared(output, buffer, plan.buffers) if buffer.inside else output
-        )
-    return plan
+        argument = export.argument(buffer.name)
+        if (way := argument.way_in) and way.bits:
+            address = buffer.start.to_bytes((way.bits + 7) // 8, "little")
+            rows = np.ndarray((1, len(address)), np.uint8, address)
+            ports.carrying(way).add_input(plan, Input(argument, way, rows))
+    if options.addresses:
+        blanks = {name for name, output in plan.outputs.items() if output.starts_as_noise}
+        share_addresses(buffers, export.by_name(options.addresses), blanks)
+    for buffer in buffers:
+        output = changed(plan.outputs[buffer.name], address=buffer.address)
+        plan.outputs[buffer.name] = _shared(output, buffer, buffers) if buffer.inside else output
+
+
+def _same_buffer(ports: Ports) -> dict[str, str]:
+    stated = ports.export.by_name(ports.options.same_buffer)
+    return {name: ports.export.argument(to).name for name, to in stated.items()}
 
 
 def _as_part(
@@ -213,9 +243,17 @@ def _shared(output: Output, buffer: Buffer, buffers: Sequence[Buffer]) -> Output
 
 
 class _Planner:
-    def __init__(self, ports: Ports, blanks: set[str], raw: Set[str], noise_seed: bytes) -> None:
+    def __init__(
+        self,
+        ports: Ports,
+        blanks: set[str],
+        raw: Set[str],
+        noise_seed: bytes,
+        room: Workspace | None,
+    ) -> None:
         self.plan = Plan(noise_seed=noise_seed)
-        self._ports, self._export = ports, ports.export
+        self.steps: list[Step] = []
+        self._ports, self._export, self._room = ports, ports.export, room
         self._blanks, self._raw = blanks, raw
         self._addresses = ports.export.by_name(ports.options.addresses)
         self._notes = list(ports.export.notes)
@@ -252,9 +290,10 @@ class _Planner:
         element, size_bytes = self._word_type(argument, way, data, is_in_words)
         rows = None
         if data is not None and argument.way_in:
-            rows = self._encode(argument, element, data, size_bytes)
+            step = self._add_step(argument, way, element, data, size_bytes)
+            rows = step.encode(self.plan, data)
             self._ports.carrying(way).add_input(
-                self.plan, Input(argument, way, rows, element.word_shape(data.shape), stream)
+                self.plan, Input(argument, way, rows, step.word_shape, stream)
             )
         if argument.way_out is None:
             return None
@@ -263,22 +302,22 @@ class _Planner:
             argument, argument.way_out, element, size_bytes, data, rows, starts_as_noise=is_noise
         )
 
-    def add_address(self, buffer: Buffer) -> None:
-        argument = self._export.argument(buffer.name)
-        if (way := argument.way_in) and way.bits:
-            address = buffer.start.to_bytes((way.bits + 7) // 8, "little")
-            rows = np.frombuffer(address, np.uint8)[None]
-            self._ports.carrying(way).add_input(self.plan, Input(argument, way, rows))
-
-    def _encode(self, argument: Argument, element: Element, data: Data, size_bytes: int) -> Bytes:
-        words = math.prod(element.word_shape(data.shape))
-        self.plan.size_bytes += words * size_bytes
+    def _add_step(
+        self,
+        argument: Argument,
+        way: Binding,
+        element: Element,
+        data: Data,
+        size_bytes: int,
+        buffer: Buffer | None = None,
+    ) -> Step:
+        shape, is_blank = element.word_shape(data.shape), argument.name in self._blanks
+        self.plan.size_bytes += math.prod(shape) * size_bytes
         self._remark_on(argument, data)
         if self.plan.size_bytes > MAX_ARGUMENT_BYTES:
             raise InputError(f"the call's arguments exceed {MAX_ARGUMENT_BYTES >> 30} GiB")
-        if argument.name not in self._blanks:
-            return element.encode(data, size_bytes)
-        return self.plan.noise(argument.name, words * size_bytes).reshape(-1, size_bytes)
+        self.steps.append(Step(argument, way, element, size_bytes, shape, is_blank, buffer))
+        return self.steps[-1]
 
     def _remark_on(self, argument: Argument, data: Data) -> None:
         name, declared = argument.name, argument.declared
@@ -304,29 +343,22 @@ class _Planner:
                 f"In memory each {word.name} of `{argument.name}` takes {word.storage_bytes} "
                 "bytes. Pass one row for each, and it is padded."
             )
-        rows = self._encode(argument, element, data, element.storage_bytes)
         ports = [p for p in self._export.having("m_axi") if argument.memory_port in (None, p.name)]
         widths = [bits for port in ports for bits in port.address_widths]
         buffer = Buffer(
             name=argument.name,
-            content=rows.ravel(),
+            content=np.zeros(0, np.uint8),
             port=argument.memory_port,
             bus_bytes=max(port.data.bytes for port in ports),
             address_bits=min(64, way.bits or 64, *widths),
             address=self._addresses.get(argument.name, 0 if way.kind == "base_zero" else None),
         )
+        size_bytes = element.storage_bytes
+        step = self._add_step(argument, way, element, data, size_bytes, buffer)
+        buffer, before = step.fill_buffer(self.plan, data, self._room)
         self.plan.buffers.append(buffer)
-        size_bytes, is_noise = element.storage_bytes, argument.name in self._blanks
-        return Output(
-            argument,
-            None,
-            element,
-            size_bytes,
-            data,
-            rows.copy(),
-            is_stored=True,
-            starts_as_noise=is_noise,
-        )
+        how = {"is_stored": True, "starts_as_noise": step.is_blank, **before}
+        return Output(argument, None, element, size_bytes, data, **how)
 
     def _word_type(
         self, argument: Argument, way: Binding, data: Data | None, is_in_words: bool
@@ -362,10 +394,12 @@ def _stream_of(value: Any) -> Stream | None:
     return value if isinstance(value, Stream) else None
 
 
-def _blank(like: Data) -> Data:
+def blank(like: Data) -> Data:
     if isinstance(like, fixed.Array):
         return like.format.from_raw(np.zeros(like.shape, np.int64))
-    return np.zeros(like.shape, like.dtype)  # Unlike zeros_like, it touches no memory.
+    if like.nbytes < LARGE_BYTES:
+        return np.zeros(like.shape, like.dtype)
+    return np.broadcast_to(np.zeros((), like.dtype), like.shape)  # It takes no memory.
 
 
 def _is_pointer(export: Export, argument: Argument, data: Data) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from bittrue.vectors.stream import Stream
 
@@ -102,6 +102,17 @@ class Result:
     def __post_init__(self) -> None:
         object.__setattr__(self, "streams", _Aliased(self.streams, self._aliases))
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """A short call costs less than these two, so `counted_result` leaves them for later."""
+            fields = vars(self)
+            if name == "ports" and "_counters" in fields:
+                return fields.setdefault(name, fields["_counters"].traffic(self.cycles))
+            if name == "streams" and "_counters" in fields:
+                return fields.setdefault(name, _Aliased({}, self._aliases))
+            raise AttributeError(f"'Result' object has no attribute {name!r}", name=name, obj=self)
+
     def __getitem__(self, name: str) -> Any:
         key = name if name in self.outputs else self._aliases.get(name)
         if key is None or key not in self.outputs:
@@ -115,6 +126,22 @@ class Result:
     def bottleneck(self) -> str:
         """One line that names what limited the call."""
         return bottleneck(self.ports)
+
+
+class _Counters(Protocol):
+    def traffic(self, cycles: int) -> dict[str, PortTraffic]: ...
+
+
+def counted_result(
+    fields: dict[str, Any], counters: _Counters, streams: Mapping[str, Stream] | None = None
+) -> Result:
+    """Return a result that adopts `fields`, which are all but its `ports` and its `streams`."""
+    result = object.__new__(Result)
+    fields["_counters"] = counters
+    if streams:
+        fields["streams"] = _Aliased(streams, fields["_aliases"])
+    object.__setattr__(result, "__dict__", fields)
+    return result
 
 
 def stamps_of(result: Result) -> tuple[int, int, int]:

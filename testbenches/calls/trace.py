@@ -1,10 +1,16 @@
 """What the ports recorded while calls were made, and the results that it stands for."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from bittrue.errors import DeviceError
-from bittrue.testbenches.calls.results import PortTraffic, Result, fitted
+from bittrue.testbenches.calls.counters import Counters, Measured
+from bittrue.testbenches.calls.results import Result, counted_result
+from bittrue.testbenches.calls.tables import ResultTable
 from bittrue.testbenches.ports.kind import Captured
 from bittrue.testbenches.ports.registry import Ports
 from bittrue.testbenches.ports.transfers import Plan, Stamps
@@ -17,7 +23,18 @@ class Record:
     plan: Plan
     captured: Captured
     stamps: Stamps
-    ports: Mapping[str, PortTraffic]
+    counters: Counters
+    sim_seconds: float
+
+
+@dataclass(frozen=True)
+class TableRecord:
+    """All the calls of a table."""
+
+    #: The first call's.
+    plan: Plan
+    outputs: Mapping[str, NDArray[Any]]
+    measured: Measured
     sim_seconds: float
 
 
@@ -32,41 +49,57 @@ class Trace:
     #: What ended the trace early, and the oldest call that was then in flight.
     fault: DeviceError | None = None
     faulted_call: int = 0
+    #: In place of the records.
+    table: TableRecord | None = None
 
     def results(self) -> Iterator[Result]:
         """Yield each record's result. Raises DeviceError at one that breaks a rule of its port."""
         for record, following in zip(self.records, [*self.records[1:], None], strict=False):
             yield self._result(record, following.stamps if following else None)
 
+    def result_table(self) -> ResultTable | None:
+        if self.table is None:
+            return None
+        plan, measured = self.table.plan, self.table.measured
+        joined = (w for w in plan.wholes if any(p.argument in plan.outputs for p in w.parts))
+        aliases = _aliases(plan, (whole.name for whole in joined))
+        words = np.frombuffer(measured.words, np.uint8)
+        return ResultTable(
+            self.table.outputs, aliases, self.table.sim_seconds, self.calls, measured.ports, words
+        )
+
     def _result(self, record: Record, following: Stamps | None) -> Result:
-        planned, stamps = record.plan.outputs, record.stamps
-        outputs = {
-            name: self.ports.giving(output).decode(output, record.captured[name])
-            for name, output in planned.items()
-        }
+        plan, stamps = record.plan, record.stamps
+        kinds = [(name, out, self.ports.giving(out)) for name, out in plan.outputs.items()]
+        outputs = {name: kind.decode(out, record.captured[name]) for name, out, kind in kinds}
         streams = {
-            name: self.ports.giving(output).stream(output, record.captured[name])
-            for name, output in planned.items()
+            name: stream
+            for name, output, kind in kinds
+            if (stream := kind.stream(output, record.captured[name])) is not None
         }
-        aliases = {alias: name for name in outputs for alias in planned[name].argument.aliases}
-        for whole, like in record.plan.wholes.items():
+        joined = []
+        for whole, like in plan.wholes.items():
             if (value := whole.joined(outputs, like)) is not None:
-                outputs[whole.name], aliases[f"{whole.name}_"] = value, whole.name
-        cycles = stamps.ended - stamps.began
+                outputs[whole.name] = value
+                joined.append(whole.name)
         latency = interval = None
         if stamps.started is not None and not self.ports.export.runs_freely:
             latency = max(stamps.done - stamps.started, 0)
         if following and following.started is not None and stamps.started is not None:
             interval = following.started - stamps.started
-        return Result(
-            outputs,
-            cycles,
-            fitted(record.ports, cycles),
-            record.sim_seconds,
-            aliases,
-            latency,
-            interval,
-            {name: stream for name, stream in streams.items() if stream is not None},
-            stamps.began,
-            stamps.done,
-        )
+        fields = {
+            "outputs": outputs,
+            "cycles": stamps.ended - stamps.began,
+            "sim_seconds": record.sim_seconds,
+            "_aliases": _aliases(plan, joined),
+            "latency_cycles": latency,
+            "interval_cycles": interval,
+            "_began_cycle": stamps.began,
+            "_done_cycle": stamps.done,
+        }
+        return counted_result(fields, record.counters, streams)
+
+
+def _aliases(plan: Plan, wholes: Iterable[str]) -> dict[str, str]:
+    aliases = {alias: name for name, out in plan.outputs.items() for alias in out.argument.aliases}
+    return aliases | {f"{name}_": name for name in wholes}

@@ -11,6 +11,7 @@ from bittrue._files import check_writable
 from bittrue.errors import DeviceError, InputError
 from bittrue.testbenches.calls.plan import is_sampled, overlapping_calls
 from bittrue.testbenches.calls.results import Result
+from bittrue.testbenches.calls.tables import CallTable, tabulated
 from bittrue.testbenches.client.launch import discard_spare
 from bittrue.testbenches.client.process import KilledError
 from bittrue.testbenches.client.simulator import Simulator
@@ -53,23 +54,32 @@ class Device:
         """
         if self._closed:
             raise InputError("this simulation has been closed")
+        if table := self._as_table(calls):
+            return self._make(table)
         made = overlapping_calls(self._simulator.export, calls)
         if not made:
             return []
         if not is_sampled(self._simulator.export, made[0]):
-            return self._make(made)
+            return self._make(tuple(made))
         # The device cannot wait for its next sample, so all samples so far are played again.
         self._powered = False
-        results = self._make([*self._sampled, *made])
+        results = self._make((*self._sampled, *made))
         self._sampled += copy.deepcopy(made)
         return results[-len(made) :]
 
-    def _make(self, calls: Sequence[Call]) -> list[Result]:
+    def _as_table(self, calls: object) -> CallTable | None:
+        export = self._simulator.export
+        if type(calls) not in (list, tuple) or not export.is_started_by_pin:
+            return None
+        assert isinstance(calls, Sequence)
+        return tabulated(overlapping_calls(export, calls[:1])[0], calls) if calls[1:] else None
+
+    def _make(self, calls: tuple[Call, ...] | CallTable) -> list[Result]:
         try:
             if not self._powered:
                 self._simulator.power_up(self._seed, self._waves)
                 self._powered = True
-            request = CallRequest(tuple(calls), self._timing, self._seed, self._calls)
+            request = CallRequest(calls, self._timing, self._seed, self._calls)
             answer = self._simulator.call(request)
             if failure := answer.failure:
                 place = f"\n  This was call {failure.call + 1} of {len(calls)}."
@@ -83,7 +93,7 @@ class Device:
                 raise SimulatorKilledError("crash", str(error)) from None
             raise
         self._calls += len(calls)
-        return [verdict.result for verdict in answer.verdicts]
+        return answer.table.results() if answer.table else [v.result for v in answer.verdicts]
 
     def close(self) -> None:
         self._closed = True

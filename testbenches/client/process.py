@@ -17,6 +17,7 @@ from bittrue._cache import cache_root
 from bittrue.errors import DeviceError, InputError, ToolError
 from bittrue.testbenches.client.launch import environment_for, in_temporary_folder, launch, remember
 from bittrue.testbenches.sim import messages
+from bittrue.testbenches.sim.channel import ParentChannel
 
 # A running simulator reports progress several times a second.
 _SILENCE_SECONDS = 120
@@ -59,7 +60,7 @@ class SimulatorProcess:
                 for rom in setup.export.roms:
                     shutil.copyfile(Path(setup.export.folder) / rom, self.folder / rom)
             started.socket.settimeout(_SILENCE_SECONDS)
-            self._channel = messages.Channel(started.socket)
+            self._channel = ParentChannel(started.socket)
             stack.callback(self._channel.close)
             try:
                 self.ask(setup)

@@ -17,6 +17,8 @@ Bytes = NDArray[np.uint8]
 Data = NDArray[Any] | fixed.Array
 
 MAX_TYPE_LENGTH = 256
+# Scaling 53 bits by a smaller power of two neither overflows nor rounds.
+_EXACT_EXPONENT = 900
 _INTEGER_BITS = {"char": 8, "short": 16, "int": 32, "": 32, "long": 64, "long long": 64}
 _FLOATS = {"half": "<f2", "float": "<f4", "double": "<f8"}
 _FLOATS |= {f"float{8 * size}": f"<f{size}" for size in (2, 4, 8)}
@@ -37,14 +39,14 @@ class Element:
     #: A bus word rather than a number: narrower values are packed into it, as a DMA would.
     is_container: bool = False
 
-    @property
+    @functools.cached_property
     def storage_bytes(self) -> int:
         """Its size in memory: C and HLS both round integers up to a power of two."""
         if self.layout is not None:
             return self.layout.itemsize
         return 1 << ((self.bits + 7) // 8 - 1).bit_length()
 
-    @property
+    @functools.cached_property
     def raw_range(self) -> tuple[int, int]:
         half = 1 << self.bits - 1
         low = -half if self.signed or self.either_sign else 0
@@ -75,8 +77,13 @@ class Element:
         """Return one little-endian row of `size_bytes` for each value."""
         if self.layout is not None:
             rows = self._floats(values).view(np.uint8).reshape(values.size, self.layout.itemsize)
-            return np.pad(rows, ((0, 0), (0, size_bytes - rows.shape[1])))
-        raw = np.ravel(self.format.quantize(values) if self.format else self._integers(values))
+            return widened(rows, size_bytes)
+        if values.ndim == 0 and not self.format and type(values) is np.ndarray:
+            value, (low, high) = values.item(), self.raw_range
+            if type(value) is int and low <= value <= high:
+                word = (value & (1 << 8 * size_bytes) - 1).to_bytes(size_bytes, "little")
+                return np.ndarray((1, size_bytes), np.uint8, bytearray(word))
+        raw = (self.format.quantize(values) if self.format else self._integers(values)).ravel()
         if size_bytes in (1, 2, 4, 8) and raw.dtype != object:
             return raw.astype(f"<u{size_bytes}").view(np.uint8).reshape(-1, size_bytes)
         if size_bytes < 8 and raw.dtype != object:
@@ -95,13 +102,35 @@ class Element:
             return values.astype(np.result_type(values, dtype))
         raw = self._raw(rows)
         if self.format:
-            exact = self.bits <= 53 and not isinstance(like, fixed.Array)
-            return self.format.to_float(raw) if exact else self.format.from_raw(raw)
+            if self.bits > 53 or isinstance(like, fixed.Array):
+                return self.format.from_raw(raw)
+            if abs(self.format.fraction_bits) < _EXACT_EXPONENT:
+                return raw * 2.0**-self.format.fraction_bits
+            return self.format.to_float(raw)
         if dtype is not None and dtype.kind in "iu":
-            low, high = replace(self, either_sign=False).raw_range
-            if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+            is_signed = dtype.kind == "i"
+            if (
+                is_signed >= self.signed
+                and self.bits - self.signed <= 8 * dtype.itemsize - is_signed
+            ):
                 return raw.astype(dtype, copy=False)
         return raw
+
+    def is_stored_as(self, values: Data | None, size_bytes: int) -> bool:
+        """Whether the bytes of an array are just what `encode` gives and `decode` takes."""
+        if type(values) is not np.ndarray or self.format:
+            return False
+        dtype = values.dtype
+        if self.layout is not None:
+            return dtype == self.layout and dtype.kind == "f" and dtype.itemsize == size_bytes
+        is_full = self.bits == 8 * size_bytes == 8 * dtype.itemsize
+        return is_full and dtype.str[:2] in (("<i", "|i") if self.signed else ("<u", "|u"))
+
+    def view(self, rows: Bytes, like: Data | None) -> Data:
+        """As `decode`, but without a copy where none is needed."""
+        if self.is_stored_as(like, rows.shape[1]) and rows.flags.c_contiguous:
+            return rows.view(like.dtype)[:, 0]  # type: ignore[union-attr]
+        return self.decode(rows, like)
 
     def _raw(self, rows: Bytes) -> NDArray[Any]:
         size = self.storage_bytes
@@ -109,8 +138,7 @@ class Element:
             words = [int.from_bytes(row.tobytes(), "little") % (1 << self.bits) for row in rows]
             sign = self.signed << self.bits - 1
             return np.array([(word ^ sign) - sign for word in words], object)
-        padded = (np.empty if rows.shape[1] >= size else np.zeros)((len(rows), size), np.uint8)
-        padded[:, : rows.shape[1]] = rows[:, :size]
+        padded = widened(rows if rows.shape[1] <= size else rows[:, :size], size)
         raw = padded.view(f"<{'i' if self.signed else 'u'}{size}")[:, 0]
         # A bool's whole byte must be 0 or 1. The spare bits of other types mean nothing.
         spare_bits = 0 if self.name == "bool" else 8 * size - self.bits
@@ -135,12 +163,26 @@ class Element:
                 raise InputError(f"{broken[0]} is not an integer, as {self.name} requires")
             values = np.array([int(value) for value in values.flat], object)
         low, high = self.raw_range
-        limits = np.iinfo(values.dtype) if values.dtype.kind in "iu" else None
-        may_overflow = values.size and not (limits and low <= limits.min and limits.max <= high)
+        limits = _limits(values.dtype) if values.dtype.kind in "iu" else None
+        may_overflow = values.size and not (limits and low <= limits[0] and limits[1] <= high)
         for extreme in (int(values.min()), int(values.max())) if may_overflow else ():
             if not low <= extreme <= high:
                 raise InputError(f"{extreme} does not fit {self.name}, which holds {low} to {high}")
         return values
+
+
+def widened(rows: Bytes, size_bytes: int) -> Bytes:
+    """Return a copy in which zeros fill each row up."""
+    if rows.shape[1] == size_bytes:
+        return rows.copy()
+    wide = np.zeros((len(rows), size_bytes), np.uint8)
+    wide[:, : rows.shape[1]] = rows
+    return wide
+
+
+@functools.cache
+def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
 
 
 def _numbers(layout: np.dtype[Any], start: int = 0) -> Iterator[tuple[int, Element]]:
@@ -200,6 +242,10 @@ def element_of(dtype: np.dtype[Any], name: str = "") -> Element:
 
 def as_data(value: Any) -> Data:
     """Return a scalar, a list or an array as an array of numbers."""
+    if type(value) is np.ndarray and value.dtype.kind in "biufc":
+        return value
+    if type(value) is float or type(value) is int:
+        return np.asarray(value)
     if isinstance(value, fixed.Array):
         return value
     if isinstance(value, bytes | bytearray):

@@ -31,7 +31,7 @@ class Pin:
     bits: int
     is_input: bool
 
-    @property
+    @cached_property
     def bytes(self) -> int:
         return (self.bits + 7) // 8
 
@@ -49,7 +49,7 @@ class Interface:
     def is_axi(self) -> bool:
         return self.protocol in ("m_axi", "s_axilite", "axis")
 
-    @property
+    @cached_property
     def has_handshake(self) -> bool:
         return any(role.endswith("READY") for role in self.pins)
 
@@ -58,7 +58,7 @@ class Interface:
         """Whether this is a stream into the device."""
         return self.protocol in STREAMS and self.pins["TDATA"].is_input
 
-    @property
+    @cached_property
     def data(self) -> Pin:
         roles = ("TDATA", "RDATA", "WDATA", "q0", "d0", "q1", "d1")
         known = next((self.pins[role] for role in roles if role in self.pins), None)
@@ -93,7 +93,7 @@ class Binding:
     #: The cycles from a RAM's address to its data.
     latency_cycles: int = 1
 
-    @property
+    @cached_property
     def word_offsets(self) -> range:
         """Of a `register`."""
         return range(self.offset, self.offset + (self.bits + 7) // 8, 4)
@@ -233,12 +233,12 @@ class Export:
     home: str | None = None
     watches: tuple[Watch, ...] = ()
 
-    @property
+    @cached_property
     def signals(self) -> tuple[Pin, ...]:
         """All that a native build lets the bus models see."""
         return (*self.pins, *self.probes, *(watch.pin for watch in self.watches))
 
-    @property
+    @cached_property
     def rtl_hash(self) -> str:
         return Path(self.folder).name
 
@@ -267,7 +267,7 @@ class Export:
         """
         return self.is_generated
 
-    @property
+    @cached_property
     def has_only_pins(self) -> bool:
         """Whether it runs freely, and nothing but the clock tells it that an input has come."""
         others = (port for port in self.interfaces.values() if port.protocol != "s_axilite")

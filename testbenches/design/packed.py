@@ -21,12 +21,12 @@ class Packed(Element):
     c_type: CType
     members: tuple[Member, ...]
 
-    @property
+    @functools.cached_property
     def storage_bytes(self) -> int:
         size = (self.bits + 7) // 8
         return size if self.c_type.fields else 1 << (size - 1).bit_length()
 
-    @property
+    @functools.cached_property
     def lanes(self) -> int:
         return self.c_type.count
 
@@ -49,6 +49,9 @@ class Packed(Element):
             f"each word holds {self.c_type}, so {math.prod(shape)} values do not fill whole words"
         )
 
+    def is_stored_as(self, values: Data | None, size_bytes: int) -> bool:
+        return False
+
     def numbers(self) -> list[tuple[int, Element]]:
         return [(at, member.element) for member in self.members for at in member.offsets_bits]
 
@@ -56,7 +59,7 @@ class Packed(Element):
         words = math.prod(self.word_shape(values.shape))
         unit = self._unit_bits
         rows = np.zeros((words, 8 * size_bytes // unit), np.uint8)
-        for member in self.members:
+        for number, member in enumerate(self.members):
             try:
                 field = field_of(self.c_type, values, member.path)
                 if field.size != words * len(member.offsets_bits):
@@ -67,7 +70,7 @@ class Packed(Element):
                 raise InputError(f"{place}{error}") from None
             if unit == 1:
                 own = np.unpackbits(own, 1, member.slot_bits, "little")
-            places = self._places(member)
+            places = self._places[number]
             rows[:, places] = own.reshape(words, places.size)
         return np.packbits(rows, 1, "little") if unit == 1 else rows
 
@@ -75,8 +78,8 @@ class Packed(Element):
         unit, shape = self._unit_bits, (len(rows), *self.c_type.shape)
         units = np.unpackbits(rows, 1, bitorder="little") if unit == 1 else rows
         values = np.zeros(shape, self.layout) if self.c_type.fields else None
-        for member in self.members:
-            own = units[:, self._places(member)].reshape(-1, member.slot_bits // unit)
+        for member, places in zip(self.members, self._places, strict=True):
+            own = units[:, places].reshape(-1, member.slot_bits // unit)
             own = np.packbits(own, 1, "little") if unit == 1 else own
             if values is None:
                 return member.element.decode(own, like).reshape(shape)
@@ -91,9 +94,14 @@ class Packed(Element):
         edges = (edge for m in self.members for edge in (m.slot_bits, *m.offsets_bits))
         return 1 if any(edge % 8 for edge in edges) else 8
 
-    def _places(self, member: Member) -> NDArray[np.intp]:
-        starts = np.array(member.offsets_bits)[:, None] // self._unit_bits
-        return (starts + np.arange(member.slot_bits // self._unit_bits)).ravel()
+    @functools.cached_property
+    def _places(self) -> list[NDArray[np.intp]]:
+        """The units of a word that each member takes."""
+        unit = self._unit_bits
+        return [
+            (np.array(m.offsets_bits)[:, None] // unit + np.arange(m.slot_bits // unit)).ravel()
+            for m in self.members
+        ]
 
 
 @functools.cache

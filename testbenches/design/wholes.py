@@ -19,6 +19,9 @@ from bittrue.testbenches.design.packed import dtype_of, field_of
 Span = tuple[int, int, int]
 Indices = NDArray[np.intp]
 _PADDING = -1
+# A small array is split and joined by indices, which are worked out once for each shape.
+_MOST_INDEXED, _MOST_KNOWN = 4096, 64
+_PLAIN = (np.ndarray, np.generic)
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,21 @@ class Whole:
 
     def take(self, part: Part, value: Data) -> Data:
         """Return what one port carries of a value, with a word's lanes on the last axis."""
+        is_small = type(value) is np.ndarray and value.size <= _MOST_INDEXED
+        if is_small and not part.path:
+            sources = self.sources(part, value.shape)
+            return value.reshape(-1)[sources.ravel()].reshape(sources.shape)
+        return self._taken(part, value)
+
+    def sources(self, part: Part, shape: tuple[int, ...]) -> Indices:
+        """Return the flat index of each value that `take` gives, for a part that is no field."""
+        key = part.argument, shape
+        if (found := self._known.get(key)) is None:
+            found = self._taken(part, np.arange(math.prod(shape)).reshape(shape))
+            self._remember(key, found)
+        return found  # type: ignore[return-value]
+
+    def _taken(self, part: Part, value: Data) -> Data:
         field = field_of(self.c_type, value, part.path)
         shape = self._entry_shape(part, field.shape)
         entries = field.reshape((-1, math.prod(shape)))
@@ -79,6 +97,40 @@ class Whole:
 
     def joined(self, values: Mapping[str, Any], like: Data | None) -> Data | None:
         """Undo `take`. Fields with no value are as in `like`. None if the values do not fit."""
+        if (order := self.order(values, like)) is None:
+            return self._joined(values, like)
+        return np.concatenate([values[part.argument] for part in self.parts], None)[order]
+
+    def order(self, values: Mapping[str, Any], like: Data | None) -> Indices | None:
+        """Return the place of each value of the whole among those of its parts, laid end to end.
+
+        None unless the parts are all there, small, of one plain type, and make up all of it.
+        """
+        given = [values.get(part.argument) for part in self.parts]
+        if self.parts[0].path or not all(isinstance(each, _PLAIN) for each in given):
+            return None
+        arrays: list[Any] = given
+        sizes = tuple([array.size for array in arrays])
+        if len({array.dtype for array in arrays}) > 1 or sum(sizes) > _MOST_INDEXED:
+            return None
+        key = sizes, None if like is None else like.shape
+        if key not in self._known:
+            numbers = np.split(np.arange(1, sum(sizes) + 1), np.cumsum(sizes[:-1], dtype=int))
+            named = {part.argument: own for part, own in zip(self.parts, numbers, strict=True)}
+            found: Any = self._joined(named, like)
+            self._remember(key, found - 1 if found is not None and found.all() else None)
+        return self._known.get(key)
+
+    @functools.cached_property
+    def _known(self) -> dict[object, Any]:
+        return {}
+
+    def _remember(self, key: object, indices: Any) -> None:
+        if len(self._known) > _MOST_KNOWN * len(self.parts):
+            self._known.clear()
+        self._known[key] = indices
+
+    def _joined(self, values: Mapping[str, Any], like: Data | None) -> Data | None:
         given = [
             (part, as_data(values[part.argument])) for part in self.parts if part.argument in values
         ]

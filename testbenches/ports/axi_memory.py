@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from bittrue.testbenches.design.elements import Bytes
 from bittrue.testbenches.design.export import WAITS_FOR_AWREADY, Binding, Interface
 from bittrue.testbenches.ports.axi_signals import claim_axi
 from bittrue.testbenches.ports.free_pins import FreePins
@@ -56,4 +57,14 @@ class AxiMemory(PortKind):
                 bus.map(call, buffer)
 
     def collect(self, bus: Bus, plans: Sequence[Plan], stamps: Sequence[Stamps]) -> list[Captured]:
+        for plan in plans:
+            for buffer in plan.buffers:
+                if buffer.backup is not None and buffer.backup[-1]:
+                    output = plan.outputs[buffer.name]
+                    before = buffer.backup[:-1].reshape(-1, output.size_bytes)
+                    plan.outputs[buffer.name] = replace(output, before=before)
         return [{buffer.name: buffer.content for buffer in plan.buffers} for plan in plans]
+
+    def decode(self, output: Output, captured: Bytes) -> Any:
+        """A free-running device may go on writing, and two results must not share memory."""
+        return output.decode(captured, not self.export.runs_freely and not output.shared_bytes)

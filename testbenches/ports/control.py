@@ -6,6 +6,7 @@ from bittrue.errors import InputError
 from bittrue.testbenches.design.export import CONTROL_PINS, Interface
 from bittrue.testbenches.ports.free_pins import FreePins
 from bittrue.testbenches.ports.kind import NativePort, PortKind
+from bittrue.testbenches.ports.transfers import Plan
 
 #: The names of the native ports that belong to no interface.
 PROBE, SAMPLE_CLOCK = "the control nets", "the sample clock"
@@ -28,6 +29,9 @@ class ControlPins(PortKind):
 
     def describe(self, interface: Interface) -> str:
         return ", ".join(pin.name for pin in interface.pins.values())
+
+    def takes_table(self, plan: Plan) -> bool:
+        return True
 
     def native_ports(self, interface: Interface) -> list[NativePort]:
         pins = dict(interface.pins)

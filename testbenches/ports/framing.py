@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.errors import DeviceError
-from bittrue.testbenches.design.elements import Bytes
+from bittrue.testbenches.design.elements import Bytes, widened
 from bittrue.testbenches.design.export import Interface
 
 # As kPayloadRoles in stream.h.
@@ -67,7 +67,7 @@ class Frame:
 
 def to_beats(stream: Interface, payload: Bytes, frame: Frame) -> Beats:
     bus_bytes, count = stream.data.bytes, frame.beats(stream)
-    padding = ((0, 0), (0, -frame.row_bytes % bus_bytes))
+    padded_bytes = frame.row_bytes + -frame.row_bytes % bus_bytes
     rows = payload.reshape(frame.rows, frame.row_bytes)
     last = np.zeros(count, bool)
     if count and frame.framing != "none":
@@ -76,7 +76,8 @@ def to_beats(stream: Interface, payload: Bytes, frame: Frame) -> Beats:
     tags = {role: np.zeros((count, pin.bytes), np.uint8) for role, pin in pins.items()}
     if "TUSER" in tags and frame.framing == "video":
         tags["TUSER"][:1, 0] = 1
-    data, keep = np.pad(rows, padding), np.pad(np.ones(rows.shape, bool), padding)
+    data, keep = widened(rows, padded_bytes), np.zeros((frame.rows, padded_bytes), bool)
+    keep[:, : frame.row_bytes] = True
     return Beats(data.reshape(count, bus_bytes), keep.reshape(count, bus_bytes), last, tags)
 
 
@@ -92,21 +93,25 @@ def _field_bytes(stream: Interface) -> dict[str, int]:
     return {role: stream.pins[role].bytes for role in _PAYLOAD_ROLES if role in stream.pins}
 
 
+def _has_only_data(stream: Interface) -> bool:
+    return stream.pins.keys().isdisjoint(_PAYLOAD_ROLES[1:])
+
+
 def pack(stream: Interface, beats: Beats) -> Bytes:
     """Return the records that the native source sends."""
+    if _has_only_data(stream):
+        return beats.data.copy()
     keep = np.packbits(beats.keep, axis=1, bitorder="little")
     last = beats.last[:, None].astype(np.uint8)
     values = {"TDATA": beats.data, "TKEEP": keep, "TSTRB": keep, "TLAST": last, **beats.tags}
-    fields = [
-        np.pad(values[role], ((0, 0), (0, stream.pins[role].bytes - values[role].shape[1])))
-        for role in _PAYLOAD_ROLES
-        if role in stream.pins
-    ]
-    return np.hstack(fields)
+    return np.hstack([widened(values[role], size) for role, size in _field_bytes(stream).items()])
 
 
 def unpack(stream: Interface, records: Bytes) -> Beats:
     """Read the records that the native sink made."""
+    if _has_only_data(stream):
+        data = records.reshape(-1, stream.data.bytes)
+        return Beats(data, ~np.zeros(data.shape, bool), np.zeros(len(data), bool), {})
     sizes = _field_bytes(stream)
     table = records.reshape(-1, sum(sizes.values()))
     fields = dict(zip(sizes, np.hsplit(table, np.cumsum(list(sizes.values()))), strict=False))
@@ -126,7 +131,18 @@ def with_data(stream: Interface, records: Bytes, data: Bytes) -> Bytes:
 
 def from_beats(stream: Interface, beats: Beats, frame: Frame | None, framing: str) -> Bytes:
     """Return the kept bytes of an output, having checked that a DMA would receive them."""
-    payload = beats.data[beats.keep]
+    if _has_only_data(stream):
+        payload = beats.data.flatten()
+    else:
+        _check_packets(stream, beats, frame, framing)
+        payload = beats.data[beats.keep]
+    if frame is None:
+        return payload
+    rows = payload.reshape(frame.rows, frame.kept_row_bytes(stream))
+    return rows[:, : frame.row_bytes].ravel()
+
+
+def _check_packets(stream: Interface, beats: Beats, frame: Frame | None, framing: str) -> None:
     ends = np.cumsum(beats.keep.sum(axis=1))
     counts = (
         f"{frame.beats(stream) if frame else 'any number of'} beats expected, {len(beats)} seen"
@@ -143,10 +159,6 @@ def from_beats(stream: Interface, beats: Beats, frame: Frame | None, framing: st
                 "Set TLAST on the final beat.",
             )
     _check_nothing_follows(stream, beats, ends, framing, counts)
-    if frame is None:
-        return payload
-    rows = payload.reshape(frame.rows, frame.kept_row_bytes(stream))
-    return rows[:, : frame.row_bytes].ravel()
 
 
 def _check_nothing_follows(

@@ -29,6 +29,9 @@ class Bus(Protocol):
     ) -> None:
         """Call `Port::load` of native/port.h."""
 
+    def load_each(self, port: str, rows: Bytes | None, count: int, *settings: int) -> None:
+        """Load every call of the batch in turn, each with its own row."""
+
     def collect(self, port: str, record: int = 0) -> Bytes:
         """Call `Port::collect`."""
 
@@ -137,7 +140,10 @@ class PortKind(abc.ABC):
         raise InputError(f"a {given.way.kind} takes no input")
 
     def add_output(self, plan: Plan, output: Output) -> None:
-        """Called once all the inputs have been added."""
+        """Called once all the inputs have been added.
+
+        What it makes serves later calls too, so only types and shapes may decide it, not values.
+        """
         plan.outputs[output.argument.name] = output
 
     def needs(self, earlier: Plan, later: Plan) -> Needs:
@@ -196,6 +202,29 @@ class PortKind(abc.ABC):
 
     def after_reset(self) -> None:
         return
+
+    # ---- Optionally, running many calls of one word an argument with no Python for each ----
+
+    def takes_table(self, plan: Plan) -> bool:
+        """Whether the methods below serve calls that differ from this one only in their values."""
+        return False
+
+    def as_column(self, given: Input) -> Input:
+        """Return the rows to send, one for each call. A stable input waits if its row changes."""
+        return given
+
+    def load_table(self, bus: Bus, columns: Sequence[Input]) -> None:
+        """As `load`. The columns are those of every kind."""
+        return
+
+    def open_table(self, bus: Bus, columns: Sequence[Input], plan: Plan) -> None:
+        return
+
+    def collect_table(
+        self, bus: Bus, plan: Plan, began: NDArray[np.int64], ended: NDArray[np.int64]
+    ) -> dict[str, Bytes] | None:
+        """Return each output's row for each call. With None, `collect` is left to tell."""
+        return {}
 
     # ---- Logging transfers ----
 

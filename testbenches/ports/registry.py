@@ -34,6 +34,19 @@ class Ports:
     def __iter__(self) -> Iterator[PortKind]:
         return iter(self._kinds.values())
 
+    @functools.cached_property
+    def in_use(self) -> tuple[PortKind, ...]:
+        """The kinds that have a part in this device's calls."""
+        ways = {way.kind for a in self.export.arguments for way in (a.way_in, a.way_out) if way}
+        protocols = {interface.protocol for interface in self.export.interfaces.values()}
+        return tuple(
+            kind
+            for kind in self
+            if ways.intersection(kind.bindings)
+            or protocols.intersection(kind.protocols)
+            or any(True for _ in kind.other_native_ports())
+        )
+
     def __getitem__(self, kind: type[_Kind]) -> _Kind:
         found = self._kinds[kind]
         assert isinstance(found, kind)
@@ -62,6 +75,6 @@ class Ports:
 
     def needs(self, earlier: Plan, later: Plan) -> Needs:
         needs = Needs.NOTHING
-        for kind in self:
+        for kind in self.in_use:
             needs |= kind.needs(earlier, later)
         return needs

@@ -6,14 +6,15 @@ A free-running device that has only these takes one sample a clock, so it can be
 import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bittrue.errors import InputError
 from bittrue.testbenches.design.elements import Bytes
 from bittrue.testbenches.design.export import RETURN, Binding, Pin
+from bittrue.testbenches.design.records import changed
 from bittrue.testbenches.ports.free_pins import FreePins
 from bittrue.testbenches.ports.kind import (
     BoardInput,
@@ -74,9 +75,7 @@ class Scalars(PortKind):
             refuse_array(given, ". If the device takes one sample a clock, state sample_latency=")
         elif given.way.where not in self._acks or not len(given.rows):
             refuse_array(given)
-        rows = np.array(given.rows)
-        rows[:, -1] &= 0xFF >> -given.way.bits % 8
-        self.inputs(plan)[given.way.where] = replace(given, rows=rows)
+        self.inputs(plan)[given.way.where] = self.as_column(given)
 
     def needs(self, earlier: Plan, later: Plan) -> Needs:
         if later.samples:
@@ -137,6 +136,29 @@ class Scalars(PortKind):
 
     def decode(self, output: Output, captured: Bytes) -> Any:
         return output.decode_scalar(captured)
+
+    def takes_table(self, plan: Plan) -> bool:
+        return not self._acks
+
+    def as_column(self, given: Input) -> Input:
+        rows = np.array(given.rows)
+        if spare_bits := -given.way.bits % 8:
+            rows[:, -1] &= 0xFF >> spare_bits
+        return changed(given, rows=rows)
+
+    def load_table(self, bus: Bus, columns: Sequence[Input]) -> None:
+        for given in (given for given in columns if given.way.kind == "pin"):
+            is_stable = self.is_stable(given.argument)
+            bus.load_each(_port_name(given.way.where), given.rows, 1, is_stable)
+
+    def collect_table(
+        self, bus: Bus, plan: Plan, began: NDArray[np.int64], ended: NDArray[np.int64]
+    ) -> dict[str, Bytes] | None:
+        words = {
+            name: bus.collect(_port_name(way.where)).reshape(-1, self.slot_bytes(way))
+            for name, _, way in self.outputs(plan)
+        }
+        return words if all(len(rows) == len(began) for rows in words.values()) else None
 
 
 def _port_name(pin: str) -> str:

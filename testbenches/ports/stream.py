@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.errors import InputError
+from bittrue.testbenches.design.elements import Bytes
 from bittrue.testbenches.design.export import STREAMS, Binding, Export, Interface, Pin
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.ports import framing, side_channels
@@ -319,7 +320,8 @@ class Streams(PortKind):
                 counts = equal or counts
             first = 0
             for plan, count, outputs in zip(plans, counts, captured, strict=True):
-                outputs[name] = self._own_beats(plan, name, stream, beats[first : first + count])
+                own = beats[first : first + count] if len(plans) > 1 else beats
+                outputs[name] = self._own_beats(plan, name, stream, own)
                 first += count
         return captured
 
@@ -390,6 +392,40 @@ class Streams(PortKind):
         if not stream.is_axi and output.stream is None:
             return None
         return side_channels.to_stream(stream, captured, output)
+
+    # ---- Running a table ----
+
+    def takes_table(self, plan: Plan) -> bool:
+        are_scalars = all(output.frame is None for _, output, _ in self.outputs(plan))
+        return are_scalars and all(s.protocol == "ap_vld" for s in self.export.having(*STREAMS))
+
+    def open_table(self, bus: Bus, columns: Sequence[Input], plan: Plan) -> None:
+        for given in (given for given in columns if given.way.kind == "stream"):
+            bus.load_each(
+                given.way.where, given.rows, 1, 1, given.way.where in self._stable_streams
+            )
+        for _, output, way in self.outputs(plan):
+            bus.load_each(way.where, None, *self._expectation(plan, output, way))
+
+    def collect_table(
+        self, bus: Bus, plan: Plan, began: NDArray[np.int64], ended: NDArray[np.int64]
+    ) -> dict[str, Bytes] | None:
+        """Only where `collect` would give each call exactly one write."""
+        words = {}
+        for name, _, way in self.outputs(plan):
+            offers = bus.collect(way.where, _Record.OFFER_CYCLES).view(np.int64)
+            if self.export.architecture == "dataflow":
+                is_one_each = (
+                    bus.collect(way.where, _Record.BEAT_COUNTS).view(np.int64) == 1
+                ).all()
+            else:
+                is_one_each = (
+                    len(offers) == len(began) and ((began < offers) & (offers <= ended)).all()
+                )
+            if not is_one_each:
+                return None
+            words[name] = bus.collect(way.where, _Record.BEATS).reshape(len(began), -1)
+        return words
 
     def after_reset(self) -> None:
         self._stale_beats.clear()

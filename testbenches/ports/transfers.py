@@ -4,9 +4,9 @@ import enum
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,11 @@ from bittrue.vectors.case import Call
 from bittrue.vectors.stream import Stream
 
 MAX_ARGUMENT_BYTES = 1 << 30
+#: The first so many words nearly always tell whether an array has changed.
+GLANCE_WORDS = 256
 # Noise is slow to make, so it repeats. The period is a prime, which no row or tile shares.
 _NOISE_BYTES = 65_521
+_NO_CALL = Call({})
 
 
 @dataclass
@@ -36,6 +39,9 @@ class Buffer:
     address: int | None = None
     #: The memory that it is a part of, if other pointers reach that too.
     inside: "Buffer | None" = None
+    #: If `content` is the only copy, this gets another before the device first writes to it. One
+    #: more byte, at the end, is then 1.
+    backup: Bytes | None = None
 
     @property
     def start(self) -> int:
@@ -106,10 +112,16 @@ class Output:
     may_hold_floats: bool = False
     #: What may explain a wrong value of it.
     hints: tuple[str, ...] = ()
+    #: Set if `before` is only a glance at a large buffer's noise. It returns all of that.
+    remake_before: Callable[[], Bytes] | None = None
 
     @property
     def label(self) -> str:
         return self.whole.name if self.whole else self.argument.name
+
+    def all_before(self) -> Bytes:
+        assert self.before is not None
+        return self.remake_before() if self.remake_before else self.before
 
     def spans_under(self, names: Container[str]) -> list[tuple[int, int]]:
         """Return its bytes that lie under the pointers with these names, in whole values."""
@@ -122,10 +134,12 @@ class Output:
     def word_shape(self) -> tuple[int, ...] | None:
         return None if self.like is None else self.element.word_shape(self.like.shape)
 
-    def decode(self, payload: Bytes) -> Any:
+    def decode(self, payload: Bytes, may_alias: bool = False) -> Any:
+        """With `may_alias`, the value may be a view of `payload`."""
         missing = -payload.size % self.size_bytes
         whole = np.pad(payload.ravel(), (0, missing)) if missing else payload
-        values = self.element.decode(whole.reshape(-1, self.size_bytes), self.like)
+        decode = self.element.view if may_alias else self.element.decode
+        values = decode(whole.reshape(-1, self.size_bytes), self.like)
         if self.like is not None and values.size == self.like.size:
             return values.reshape(self.like.shape)[()]
         shape = self.argument.shape
@@ -162,18 +176,26 @@ class Plan:
     #: What a host may do in any order is done in a random one.
     is_shuffled: bool = False
     noise_seed: bytes = b""
-    #: The call, with each whole split into its parts.
-    call: Call = field(default_factory=lambda: Call({}))
+    #: The call, with each whole split into its parts. Only `make_plan` sets it, for the board.
+    call: Call = _NO_CALL
     #: The wholes to put together from the outputs, with the value that gives each one's shape.
     wholes: Mapping[Whole, Data | None] = field(default_factory=dict)
     #: What about the arguments may explain a hang, a stray access or a wrong value.
     hints: list[str] = field(default_factory=list)
 
-    def noise(self, name: str, size_bytes: int) -> Bytes:
+    def noise(self, name: str, size_bytes: int, into: Bytes | None = None) -> Bytes:
         """Return the same random bytes whenever this call of this case is planned."""
-        source = hashlib.shake_128(self.noise_seed + name.encode())
-        period = np.frombuffer(source.digest(min(size_bytes, _NOISE_BYTES)), np.uint8)
-        return np.resize(period, size_bytes)
+        return noise(self.noise_seed + name.encode(), size_bytes, into)
+
+
+def noise(seed: bytes, size_bytes: int, into: Bytes | None = None) -> Bytes:
+    period = np.frombuffer(hashlib.shake_128(seed).digest(min(size_bytes, _NOISE_BYTES)), np.uint8)
+    into = np.empty(size_bytes, np.uint8) if into is None else into
+    rest = size_bytes % _NOISE_BYTES
+    if size_bytes >= _NOISE_BYTES:
+        into[: size_bytes - rest].reshape(-1, _NOISE_BYTES)[:] = period
+    into[size_bytes - rest :] = period[:rest]
+    return into
 
 
 class Needs(enum.Flag):
@@ -190,8 +212,7 @@ class Needs(enum.Flag):
     QUIET = enum.auto()
 
 
-@dataclass(frozen=True)
-class Stamps:
+class Stamps(NamedTuple):
     """The cycles of one call, counted from power-up."""
 
     #: The start command.

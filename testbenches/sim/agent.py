@@ -19,7 +19,7 @@ class CallItem(pyuvm.uvm_sequence_item):
 
     def __init__(self, *calls: Mapping[str, Any] | Call) -> None:
         super().__init__("calls")
-        self.calls = calls
+        self.calls: Any = calls
 
 
 @dataclass(frozen=True)
@@ -96,13 +96,13 @@ class Monitor(pyuvm.uvm_monitor):
 class Agent(pyuvm.uvm_agent):
     """Start sequences of `CallItem`s on its `sequencer`. `connection` comes from `connect`."""
 
-    _driver_class = CallDriver
+    _driver_class, _monitor_class = CallDriver, Monitor
 
     def __init__(self, name: str, parent: Any, connection: Connection) -> None:
         super().__init__(name, parent)
         self.sequencer = pyuvm.uvm_sequencer("sequencer", self)
         self.driver = self._driver_class("driver", self, connection)
-        self.monitor = Monitor("monitor", self, connection)
+        self.monitor = self._monitor_class("monitor", self, connection)
 
     def connect_phase(self) -> None:
         self.driver.seq_item_port.connect(self.sequencer.seq_item_export)

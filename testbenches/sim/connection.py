@@ -5,7 +5,10 @@ from typing import Any
 
 from bittrue.errors import DeviceError
 from bittrue.testbenches.calls.plan import overlapping_calls
+from bittrue.testbenches.calls.signatures import Signatures
+from bittrue.testbenches.calls.tables import CallTable
 from bittrue.testbenches.calls.trace import Trace
+from bittrue.testbenches.calls.workspace import Workspace
 from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.ports.registry import Ports
@@ -25,6 +28,9 @@ class Connection:
         self.calls_made = 0
         #: Each is given the trace of every `drive`.
         self.listeners: list[Callable[[Trace], None]] = []
+        #: Memory in which the next calls' arguments are the simulator's own copies.
+        self.workspace: Workspace | None = None
+        self._signatures = Signatures()
         self._engine: Engine | None = None
         self._caller: Caller | None = None
 
@@ -34,7 +40,7 @@ class Connection:
     async def power_up(self) -> None:
         self.power_down()
         self._engine = self._new_engine()
-        caller = Caller(self._engine, self._options)
+        caller = Caller(self._engine, self._options, self._signatures)
         await caller.power_up()
         self._caller = caller
 
@@ -43,15 +49,16 @@ class Connection:
             self._engine.close()
         self._engine = self._caller = None
 
-    async def drive(self, calls: Sequence[Call]) -> Trace:
+    async def drive(self, calls: Sequence[Call] | CallTable) -> Trace:
         try:
             if self._caller is None:
                 await self.power_up()
             assert self._caller
-            trace = await self._caller.drive(calls, self.timing, self.seed, self.calls_made)
+            how = self.timing, self.seed, self.calls_made, self.workspace
+            trace = await self._caller.drive(calls, *how)
         except DeviceError as error:
             trace = Trace(Ports(self.export, self._options), len(calls), (), error)
-        self.calls_made += len(trace.records)
+        self.calls_made += trace.calls if trace.table else len(trace.records)
         if trace.fault:
             self._caller = None
         for listener in self.listeners:

@@ -66,6 +66,9 @@ class Engine(abc.ABC):
     ) -> None:
         self.harness.load(port, call, data, count, *settings)
 
+    def load_each(self, port: str, rows: Bytes | None, count: int, *settings: int) -> None:
+        self.harness.load_each(port, rows, count, *settings)
+
     def collect(self, port: str, record: int = 0) -> Bytes:
         return self.harness.collect(port, record)
 

@@ -8,6 +8,7 @@ import gc
 import os
 import signal
 import socket
+from collections.abc import Sequence
 from typing import Any
 
 import cocotb
@@ -15,8 +16,18 @@ import pyuvm
 
 from bittrue.errors import DeviceError, InputError
 from bittrue.testbenches.calls.compare import Comparison
+from bittrue.testbenches.calls.tables import CallTable, ResultTable
+from bittrue.testbenches.calls.trace import Trace
 from bittrue.testbenches.sim import messages
-from bittrue.testbenches.sim.agent import Agent, CallDriver, CallItem, FinishedCall
+from bittrue.testbenches.sim.agent import (
+    Agent,
+    CallDriver,
+    CallItem,
+    FinishedCall,
+    Monitor,
+    StartedCall,
+)
+from bittrue.testbenches.sim.channel import SimulatorChannel
 from bittrue.testbenches.sim.connection import Connection
 from bittrue.testbenches.sim.engine import Engine
 from bittrue.testbenches.sim.engines import pin_engine_class
@@ -34,12 +45,31 @@ class _HostDriver(CallDriver):
 
     refusal: InputError | None = None
 
+    async def _drive(self, given: Sequence[Any] | CallTable) -> None:
+        if isinstance(given, CallTable):
+            started = [StartedCall(given.columns)] * len(given)
+        else:
+            started = [StartedCall(call.arguments, call.expected) for call in given]
+        for each in started:
+            self.ap.write(each)
+        await self._connection.drive(given)
+
     def _refuse(self, error: InputError) -> None:
         self.refusal = error
 
 
+class _HostMonitor(Monitor):
+    """It publishes the results of a table that ran as one in one piece."""
+
+    def _observe(self, trace: Trace) -> None:
+        if table := trace.result_table():
+            self.ap.write(table)
+        else:
+            super()._observe(trace)
+
+
 class _HostAgent(Agent):
-    _driver_class = _HostDriver
+    _driver_class, _monitor_class = _HostDriver, _HostMonitor
     driver: _HostDriver
 
 
@@ -48,22 +78,30 @@ class _HostScoreboard(Scoreboard):
 
     def build_phase(self) -> None:
         self._scored: list[tuple[FinishedCall, Comparison | None]] = []
+        self._table: ResultTable | None = None
 
     def check_phase(self) -> None:
         return
+
+    def _match(self, call: FinishedCall | ResultTable) -> None:
+        if isinstance(call, FinishedCall):
+            super()._match(call)
+        else:
+            assert list(self._expected) == [None] * call.calls
+            self._table = call
 
     def _score(self, call: FinishedCall, comparison: Comparison | None) -> None:
         self._scored.append((call, comparison))
 
     def take_answer(self) -> messages.Answer:
-        scored, self._scored = self._scored, []
+        scored, table, self._scored, self._table = self._scored, self._table, [], None
         self._expected.clear()
         verdicts = tuple(messages.Verdict(c.result, found) for c, found in scored if c.result)
         for number, (call, _) in enumerate(scored):
             if call.fault:
                 failure = messages.Failed(call.fault.kind, str(call.fault), number)
                 return messages.Answer(verdicts, failure)
-        return messages.Answer(verdicts)
+        return messages.Answer(verdicts, table=table)
 
 
 class Environment(pyuvm.uvm_env):
@@ -80,10 +118,10 @@ class Environment(pyuvm.uvm_env):
 class HostSequence(pyuvm.uvm_sequence):
     """Plays the parent's requests, and sends back the scoreboard's answer to each."""
 
-    def __init__(self, channel: messages.Channel, setup: messages.Setup) -> None:
+    def __init__(self, channel: SimulatorChannel, setup: messages.Setup) -> None:
         super().__init__("host")
         self._channel, self._setup = channel, setup
-        self._power = messages.PowerUp(0, None)
+        self._power, self._item = messages.PowerUp(0, None), CallItem()
         self.connection = Connection(setup.export, setup.options, self._new_engine)
         self.env: Environment
         self._engine: Engine
@@ -113,9 +151,11 @@ class HostSequence(pyuvm.uvm_sequence):
             return messages.Answer()
         connection.timing, connection.seed = message.timing, message.seed
         connection.calls_made, driver.refusal = message.index, None
-        item = CallItem(*message.calls)
-        await self.start_item(item)
-        await self.finish_item(item)
+        # Only the native bus models tell when they first write to a buffer.
+        connection.workspace = self._channel.workspace if self._setup.device_library else None
+        self._item.calls = message.calls
+        await self.start_item(self._item)
+        await self.finish_item(self._item)
         answer = self.env.scoreboard.take_answer()
         if driver.refusal:
             raise driver.refusal
@@ -140,7 +180,7 @@ class HostSequence(pyuvm.uvm_sequence):
 
 class HostTest(pyuvm.uvm_test):
     def build_phase(self) -> None:
-        channel = messages.Channel(socket.socket(fileno=int(os.environ[SOCKET_VARIABLE])))
+        channel = SimulatorChannel(socket.socket(fileno=int(os.environ[SOCKET_VARIABLE])))
         self._sequence = HostSequence(channel, channel.receive())
         channel.send(messages.Answer())
         self.env = self._sequence.env = Environment("env", self, self._sequence.connection)

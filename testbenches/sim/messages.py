@@ -1,23 +1,20 @@
-"""The messages between a `Device` and its simulator process, and the socket that carries them."""
+"""The messages between a `Device` and its simulator process, and their bytes."""
 
 import io
-import json
-import socket
 import struct
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from bittrue.errors import DeviceError
 from bittrue.testbenches.calls.compare import Comparison, WrongValues
 from bittrue.testbenches.calls.results import PortTraffic, Result, Traffic
+from bittrue.testbenches.calls.tables import CallTable, ResultTable
 from bittrue.testbenches.design.export import RECORDS, Export
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.ports.observers import Observer, Records, Window
-from bittrue.vectors import codec
+from bittrue.testbenches.sim import wire
 from bittrue.vectors.case import Call
+from bittrue.vectors.stream import Stream
 from bittrue.vectors.timing import Timing
 
 
@@ -52,7 +49,7 @@ class Collect:
 
 @dataclass(frozen=True)
 class CallRequest:
-    calls: tuple[Call, ...]
+    calls: tuple[Call, ...] | CallTable
     timing: Timing
     seed: int
     #: The number of the first call in its case.
@@ -91,67 +88,46 @@ class Answer:
     verdicts: tuple[Verdict, ...] = ()
     failure: Failed | None = None
     observed: tuple[Records, ...] = ()
+    #: In place of the verdicts, for a `CallTable` that ran as one.
+    table: ResultTable | None = None
 
 
-_CLASSES = (
-    *(Setup, PowerUp, PowerDown, CallRequest, Progress, Verdict, Failed, Answer),
-    *(*RECORDS, Options, Timing, Call, Observer, Collect, WrongValues),
-    *(Result, PortTraffic, Traffic, Comparison),
-)
-_LENGTH = struct.Struct("<Q")
-_JOINED_BYTES = 1 << 18
+_CLASSES = {
+    kind.__name__: kind
+    for kind in (
+        *(Setup, PowerUp, PowerDown, Collect, CallRequest, Progress, Verdict, Failed, Answer),
+        *(*RECORDS, Options, Observer, Call, CallTable, Stream),
+        *(ResultTable, PortTraffic, Traffic, Comparison, WrongValues),
+    )
+}
+# The bytes of the JSON, and of the arrays that follow it.
+_SIZES = struct.Struct("<QQ")
 
 
-class Channel:
-    def __init__(self, connection: socket.socket) -> None:
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
-        self._connection = connection
-        self._reader = connection.makefile("rb")
+def parts_of(message: object, elsewhere: wire.Elsewhere | None = None) -> tuple[list[Any], int]:
+    """Return a message as buffers to send in turn, and the size of the arrays in them."""
+    writer = wire.Writer(elsewhere)
+    text = writer.json_of(message)
+    return [_SIZES.pack(len(text), writer.size_bytes), text, *writer.parts], writer.size_bytes
 
-    def send(self, message: object) -> None:
-        parts = _parts(message)
-        # Joining costs a copy, and sending apart may cost a wake-up for each part.
-        for part in parts if sum(map(len, parts)) > _JOINED_BYTES else [b"".join(parts)]:
-            self._connection.sendall(part)
 
-    def receive(self) -> Any:
-        """Return the next message. Raises EOFError once the other side has gone."""
-        return _read(self._reader)
+def read(reader: io.BufferedIOBase, elsewhere: wire.Elsewhere | None = None) -> Any:
+    text_bytes, array_bytes = _SIZES.unpack(exactly(reader, _SIZES.size))
+    text, content = exactly(reader, text_bytes), bytearray(array_bytes)
+    if array_bytes and reader.readinto(content) < array_bytes:
+        raise EOFError
+    return wire.Reader(content, _CLASSES, elsewhere).message(text)
 
-    def close(self) -> None:
-        self._reader.close()
-        self._connection.close()
+
+def exactly(reader: io.BufferedIOBase, size_bytes: int) -> bytes:
+    if len(content := reader.read(size_bytes)) < size_bytes:
+        raise EOFError
+    return content
 
 
 def to_bytes(message: object) -> bytes:
-    return b"".join(_parts(message))
-
-
-def _parts(message: object) -> list[bytes | memoryview]:
-    arrays: list[NDArray[Any]] = []
-    tree = codec.encode(message, arrays)
-    layouts = [(np.lib.format.dtype_to_descr(array.dtype), array.shape) for array in arrays]
-    header = json.dumps([layouts, tree]).encode()
-    return [_LENGTH.pack(len(header)) + header, *map(_raw, arrays)]
+    return b"".join(parts_of(message)[0])
 
 
 def from_bytes(content: bytes) -> Any:
-    return _read(io.BytesIO(content))
-
-
-def _read(reader: io.BufferedIOBase) -> Any:
-    def filled(buffer: Any) -> Any:
-        if reader.readinto(buffer) < len(buffer):
-            raise EOFError
-        return buffer
-
-    (size,) = _LENGTH.unpack(filled(bytearray(_LENGTH.size)))
-    layouts, tree = json.loads(filled(bytearray(size)))
-    arrays = [np.empty(shape, np.lib.format.descr_to_dtype(descr)) for descr, shape in layouts]
-    for array in arrays:
-        filled(_raw(array))
-    return codec.decode(tree, arrays, _CLASSES)
-
-
-def _raw(array: NDArray[Any]) -> memoryview:
-    return array.reshape(-1).view(np.uint8).data
+    return read(io.BytesIO(content))

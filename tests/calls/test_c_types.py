@@ -5,7 +5,7 @@ import struct
 
 import numpy as np
 import pytest
-from export_support import read, write
+from export_support import PORTS, read, shapes, write
 from support import cli
 
 import bittrue
@@ -15,41 +15,6 @@ from bittrue.testbenches.design.c_types import CType, Field, parse_c_type
 from bittrue.testbenches.design.packed import dtype_of, packed
 from bittrue.vectors.case import Call
 
-SHAPES = """
-module shapes (
-    input ap_clk, input ap_rst, input ap_start, output reg ap_done, output ap_idle, output ap_ready,
-    input [47:0] wide, input [63:0] z, input [63:0] lanes, input [15:0] h,
-    input [7:0] grid_0_0, grid_0_1, grid_0_2, grid_1_0, grid_1_1, grid_1_2,
-    output [1:0] row_0_address0, output row_0_ce0, input [7:0] row_0_q0,
-    output [1:0] row_1_address0, output row_1_ce0, input [7:0] row_1_q0,
-    output [11:0] third, output [31:0] imaginary, output [15:0] lane, output [15:0] minus_h,
-    output [7:0] picked_0, picked_1, picked_2
-);
-  always @(posedge ap_clk) ap_done <= !ap_rst && ap_start && !ap_done;
-  assign {ap_idle, ap_ready} = {!ap_start, ap_done};
-  assign {row_0_address0, row_0_ce0, row_1_address0, row_1_ce0} = {2'd1, ap_start, 2'd2, ap_start};
-  assign {third, imaginary, lane, minus_h} = {wide[35:24], z[63:32], lanes[31:16], h ^ 16'h8000};
-  assign {picked_0, picked_1, picked_2} = {grid_1_0, row_0_q0, row_1_q0};
-endmodule
-"""
-TYPES = {
-    "wide": "ap_fixed<12, 4, AP_TRN, AP_WRAP, 0>*",
-    "z": "std::complex<float>",
-    "lanes": "vector<short, 4>&",
-    "h": "half",
-    "grid": "unsigned char*",
-    "row": "unsigned char*",
-    "third": "ap_fixed<12, 4, AP_TRN, AP_WRAP, 0>&",
-    "imaginary": "float&",
-    "lane": "short&",
-    "minus_h": "half&",
-    "picked": "unsigned char*",
-}
-PORTS = {
-    "grid": [f"grid_{row}_{column}" for row in (0, 1) for column in (0, 1, 2)],
-    "row": ["row_0_q0", "row_1_q0"],
-    "picked": ["picked_0", "picked_1", "picked_2"],
-}
 CALL = {
     "wide": [0.5, 1.0, -2.25, 3.0],
     "z": 1.5 - 2.5j,
@@ -58,25 +23,6 @@ CALL = {
     "grid": np.arange(6).reshape(2, 3),
     "row": np.arange(10, 18),
 }
-
-
-def shapes(tmp_path, row="array_partition -type cyclic -factor 2"):
-    arguments = {
-        name: {
-            "index": index,
-            "srcType": c_type,
-            "hwRefs": [{"type": "port", "name": port} for port in PORTS.get(name, [name])],
-        }
-        for index, (name, c_type) in enumerate(TYPES.items())
-    }
-    directives = (
-        'set_directive_array_reshape -type complete -dim 0 "shapes" wide\n'
-        'set_directive_array_partition -type complete -dim 0 "shapes" grid\n'
-        f'set_directive_{row} "shapes" row\n'
-    )
-    report = json.dumps({"Top": "shapes", "Args": arguments})
-    files = {"syn/verilog/shapes.v": SHAPES, "s_data.json": report, "directives.tcl": directives}
-    return write(tmp_path / "solution", files)
 
 
 def test_arguments_are_passed_and_returned_in_their_c_types(tmp_path):

@@ -144,6 +144,7 @@ class AxiWrite final : public Port {
 
     BT_NOINLINE void accept(const Burst& burst) {
         if (!context_.fault_kind.empty()) return;
+        if (burst.buffer) burst.buffer->before_writing();
         beats_announced_ += burst.beats;
         context_.check_output(name, burst.call);
         filling_.push(burst);

@@ -28,6 +28,14 @@ struct Buffer {
     u64 address, size;
     uint8_t* bytes;
     u64 call;
+    // If set, it gets a copy of the bytes and then a 1, before the first of them is written.
+    uint8_t* backup;
+
+    void before_writing() {
+        if (!backup) return;
+        std::memcpy(backup, bytes, size);
+        backup[size] = 1, backup = nullptr;
+    }
 };
 
 // The record of one call. Ports know a call by its index in `Context::calls`.

@@ -40,24 +40,18 @@ class Traffic {
     }
     u64 beats() const { return bins_[kData]; }
 
-    std::string json(const char* direction) const {
-        std::string bursts;
-        for (size_t beats = 1; beats < bursts_.size(); ++beats) {
-            if (!bursts_[beats]) continue;
-            bursts +=
-                format("%s[%zu,%" PRIu64 "]", bursts.empty() ? "" : ",", beats, bursts_[beats]);
+    // calls/counters.py reads this.
+    void append_to(std::vector<u64>& words) const {
+        words.insert(words.end(), {bins_[kData], bins_[kMemory], bins_[kDevice], bins_[kIdle],
+                                   throttled, bytes, errors, latencies_, latency_sum_, latency_min_,
+                                   latency_max_, outstanding_sum_, outstanding_max_, 0, 0});
+        const size_t bursts = words.size();
+        for (u64 beats = 1; beats < bursts_.size(); ++beats) {
+            if (bursts_[beats]) words.insert(words.end(), {beats, bursts_[beats]});
         }
-        return format("\"%s\":{\"bins\":[%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64
-                      "],"
-                      "\"bytes\":%" PRIu64 ",\"errors\":%" PRIu64 ",\"throttled\":%" PRIu64
-                      ","
-                      "\"latency\":[%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64
-                      "],"
-                      "\"outstanding\":[%" PRIu64 ",%" PRIu64 "],\"bursts\":[",
-                      direction, bins_[0], bins_[1], bins_[2], bins_[3], bytes, errors, throttled,
-                      latencies_, latency_sum_, latency_min_, latency_max_, outstanding_sum_,
-                      outstanding_max_) +
-               bursts + "],\"timeline\":\"" + timeline() + "\"}";
+        const size_t timeline = words.size();
+        append_timeline(words);
+        words[bursts - 2] = timeline - bursts, words[bursts - 1] = words.size() - timeline;
     }
 
     u64 bytes = 0, errors = 0;
@@ -77,18 +71,15 @@ class Traffic {
         until_mark_ = step_cycles_;
     }
 
-    // The form of `Traffic.packed_timeline` in calls/results.py.
-    std::string timeline() const {
-        std::string text;
+    // The cycles and the beats of each step.
+    void append_timeline(std::vector<u64>& words) const {
         u64 before = 0;
         auto add = [&](u64 cycles, u64 so_far) {
-            text.append(std::to_string(cycles)).append(" ");
-            text.append(std::to_string(so_far - before)).append(" ");
+            words.insert(words.end(), {cycles, so_far - before});
             before = so_far;
         };
         for (u64 so_far : marks_) add(step_cycles_, so_far);
         if (until_mark_ < step_cycles_) add(step_cycles_ - until_mark_, beats());
-        return text;
     }
 
     std::array<u64, 4> bins_{};

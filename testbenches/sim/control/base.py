@@ -84,20 +84,20 @@ class Control(abc.ABC):
         for call, job in enumerate(jobs[1:], 1):
             self._harness.schedule(call, Needs.DONE in job.needs, job.gap_cycles)
         plans = [job.plan for job in jobs]
-        for kind in self._ports:
+        for kind in self._ports.in_use:
             kind.load(self._engine, plans)
 
     async def _write(self, plan: Plan) -> None:
-        for kind in self._ports:
+        for kind in self._ports.in_use:
             await kind.write(self._engine, plan)
 
     def _open(self, batch: Batch) -> None:
         plans = batch.plans
-        for kind in self._ports:
+        for kind in self._ports.in_use:
             kind.open(self._engine, plans)
 
     async def _read_back(self, job: Job) -> None:
-        for kind in self._ports:
+        for kind in self._ports.in_use:
             job.captured |= await kind.read_back(self._engine, job.plan)
 
     async def _settle(self) -> None:

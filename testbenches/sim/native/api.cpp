@@ -11,6 +11,7 @@ namespace {
 struct Session : Harness {
     std::string text;     // Backs the last string returned
     Random saved_random;  // While stalls are suspended
+    std::vector<u64> words;  // Backs the last records returned
 };
 
 void set_stalls(Context& context) {
@@ -74,11 +75,18 @@ EXPORT void bt_schedule(Session* s, u64 call, u64 waits_for_done, u64 gap_cycles
     s->context.calls[call].gap_cycles = gap_cycles;
 }
 EXPORT void bt_map(Session* s, u64 call, const char* name, const char* port, u64 address,
-                   uint8_t* bytes, u64 size) {
-    s->context.calls[call].buffers.push_back({name, port, address, size, bytes, call});
+                   uint8_t* bytes, u64 size, uint8_t* backup) {
+    s->context.calls[call].buffers.push_back({name, port, address, size, bytes, call, backup});
 }
 EXPORT void bt_load(Port* port, u64 call, uint8_t* bytes, u64 count, u64 a, u64 b, u64 c, u64 d) {
     port->load(call, {bytes, count, {a, b, c, d}});
+}
+// Loads every call of the batch alike, each with its own row of `bytes`.
+EXPORT void bt_load_each(Session* s, Port* port, uint8_t* bytes, u64 row_bytes, u64 count, u64 a,
+                         u64 b, u64 c, u64 d) {
+    for (u64 call = 0; call < s->batch.size(); ++call) {
+        port->load(call, {bytes + call * row_bytes, count, {a, b, c, d}});
+    }
 }
 
 // ---- The steps of batch.h, for a host in Python ----
@@ -99,22 +107,28 @@ EXPORT const void* bt_collect(Port* port, u64 record, u64* size) {
     *size = bytes.size;
     return bytes.data;
 }
-// Returns each call's cycles and counters as JSON. Port names are plain identifiers.
-EXPORT const char* bt_records(Session* s) {
-    std::string& text = s->text = "[";
-    for (const Call& call : s->context.calls) {
-        text += format("[%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",[", call.began,
-                       call.started, call.done, call.ended);
-        for (auto& port : s->batch.ports) {
-            if (!port->direction) continue;
-            text += "[\"" + port->name + "\",{";
-            text += call.traffic[port->counters_slot].json(port->direction) + "}],";
-        }
-        if (text.back() == ',') text.pop_back();
-        text += "]],";
+// The name and the direction of each port that counts its traffic. Names are plain identifiers.
+EXPORT const char* bt_counted_ports(Session* s) {
+    s->text.clear();
+    for (auto& port : s->batch.ports) {
+        if (port->direction) s->text += port->name + " " + port->direction + " ";
     }
-    text.back() = ']';
-    return text.c_str();
+    return s->text.c_str();
+}
+// A row for each call, with its four cycles and the byte at which its counters end; then those.
+EXPORT const void* bt_records(Session* s, u64* size) {
+    constexpr u64 kRow = 5;
+    const std::vector<Call>& calls = s->context.calls;
+    std::vector<u64>& words = s->words;
+    words.resize(kRow * calls.size());
+    for (u64 n = 0; n < calls.size(); ++n) {
+        const Call& call = calls[n];
+        for (const Traffic& traffic : call.traffic) traffic.append_to(words);
+        const u64 row[kRow] = {call.began, call.started, call.done, call.ended, 8 * words.size()};
+        std::copy_n(row, kRow, &words[kRow * n]);
+    }
+    *size = 8 * words.size();
+    return words.data();
 }
 EXPORT u64 bt_calls_begun(Session* s) { return s->batch.begun(); }
 EXPORT u64 bt_calls_ended(Session* s) { return s->batch.ended; }

@@ -4,21 +4,20 @@ import contextlib
 import ctypes
 import enum
 import functools
-import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.errors import DeviceError, InputError
-from bittrue.testbenches.calls.results import PortTraffic, Traffic
+from bittrue.testbenches.calls.counters import Measured
 from bittrue.testbenches.design.export import Export, Pin
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.ports.kind import NativePort
 from bittrue.testbenches.ports.observers import RECORDS, Observer, Records, Window
 from bittrue.testbenches.ports.registry import Ports
-from bittrue.testbenches.ports.transfers import Buffer, Stamps
+from bittrue.testbenches.ports.transfers import Buffer
 from bittrue.vectors.timing import Timing, latency_range
 
 
@@ -44,9 +43,10 @@ class _Timing(ctypes.Structure):
 _SIGNATURES = {
     "open": "pu", "close": "vp", "add_port": "ppssusp", "add_reset": "vppu", "reset": "vpuu",
     "set_timing": "vppuuu", "suspend_stalls": "vp", "resume_stalls": "vp", "open_batch": "vpu",
-    "schedule": "vpuuu", "map": "vpussupu", "load": "vpupuuuuu", "present": "vp",
+    "schedule": "vpuuu", "map": "vpussupup", "load": "vpupuuuuu", "present": "vp",
+    "load_each": "vpppuuuuuu", "counted_ports": "sp",
     "start_measuring": "vp", "begin": "vp", "accept": "vp", "finish": "vp", "run_freely": "vp",
-    "release_inputs": "vp", "capture_outputs": "vp", "collect": "ppup", "records": "sp",
+    "release_inputs": "vp", "capture_outputs": "vp", "collect": "ppup", "records": "ppp",
     "calls_begun": "up", "calls_ended": "up", "aim": "upuu", "tick": "up", "run": "upppu",
     "cycle": "up", "violate": "vpsss", "fault_kind": "sp", "fault": "sp",
 }  # fmt: skip
@@ -105,6 +105,7 @@ class Harness:
         self._observers: list[str] = []
         self._ports: dict[str, int] = {}
         self._batch_arrays: list[NDArray[Any]] = []
+        self._size = (ctypes.c_uint64 * 1)()
         self._accesses: dict[str, NDArray[np.void]] = {}
         self.tick: Callable[[], int] = functools.partial(self._c["tick"], self._handle)
         for name, active_high in export.resets.items():
@@ -117,6 +118,7 @@ class Harness:
                 self._ports[port.name] = self._call("add_port", port.model.encode(), *how)
                 if not self._ports[port.name]:
                     raise InputError(f"{port.name} is an unknown kind of port: {port.model!r}")
+        self._counted_ports: str = self._call("counted_ports").decode()
         self.open_batch(1)
 
     def observe(self, observer: Observer) -> None:
@@ -142,9 +144,8 @@ class Harness:
         return self._c[function](self._handle, *arguments)
 
     def _lend(self, array: NDArray[Any]) -> int:
-        assert array.flags.c_contiguous
         self._batch_arrays.append(array)
-        return array.ctypes.data
+        return _address(array)
 
     # ---- Pins ----
 
@@ -167,20 +168,8 @@ class Harness:
         max_cycles: int,
         address_first: bool = False,
     ) -> None:
-        reads, writes = map(
-            latency_range, (timing.read_latency_cycles, timing.write_latency_cycles)
-        )
-        flags = (timing.longest_stall_cycles, timing.ready_waits_for_valid, timing.reorder)
-        cycles_per_byte = 1 / timing.max_bytes_per_cycle if timing.max_bytes_per_cycle else 0
-        native = _Timing(
-            (*reads, *writes, *flags, address_first, timing.max_outstanding_bursts or 1 << 16),
-            (timing.stall_probability, timing.error_probability, cycles_per_byte),
-        )
-        our_own_delays = max(reads[1], writes[1]) + timing.longest_stall_cycles
-        our_own_delays += int(cycles_per_byte * self._bus_bytes)
-        self._call(
-            "set_timing", ctypes.byref(native), seed, watchdog_cycles + our_own_delays, max_cycles
-        )
+        native, our_own_delays = _native_timing(timing, address_first, self._bus_bytes)
+        self._call("set_timing", native, seed, watchdog_cycles + our_own_delays, max_cycles)
 
     @contextlib.contextmanager
     def without_stalls(self) -> Iterator[None]:
@@ -192,15 +181,16 @@ class Harness:
     def open_batch(self, calls: int) -> None:
         """Forget the previous batch's calls, buffers and inputs."""
         self._call("open_batch", calls)
-        self._batch_arrays = []
+        self._calls, self._batch_arrays = calls, []
 
     def schedule(self, call: int, waits_for_done: bool, gap_cycles: int) -> None:
         self._call("schedule", call, waits_for_done, gap_cycles)
 
     def map(self, call: int, buffer: Buffer) -> None:
         names = buffer.name.encode(), (buffer.port or "").encode()
-        content = buffer.content
-        self._call("map", call, *names, buffer.start, self._lend(content), content.size)
+        content = self._lend(buffer.content), buffer.content.size
+        backup = None if buffer.backup is None else self._lend(buffer.backup)
+        self._call("map", call, *names, buffer.start, *content, backup)
 
     def load(
         self, port: str, call: int, data: NDArray[Any] | None, count: int, *settings: int
@@ -208,9 +198,13 @@ class Harness:
         address = None if data is None else self._lend(data)
         self._c["load"](self._ports[port], call, address, count, *(*settings, 0, 0, 0, 0)[:4])
 
+    def load_each(self, port: str, rows: NDArray[Any] | None, count: int, *settings: int) -> None:
+        data = (None, 0) if rows is None else (self._lend(rows), rows[0].nbytes)
+        self._call("load_each", self._ports[port], *data, count, *(*settings, 0, 0, 0, 0)[:4])
+
     def submit(self, bundle: str, accesses: NDArray[np.void]) -> None:
         self._accesses[bundle] = accesses
-        self._c["load"](self._ports[bundle], 0, accesses.ctypes.data, len(accesses), 0, 0, 0, 0)
+        self._c["load"](self._ports[bundle], 0, _address(accesses), len(accesses), 0, 0, 0, 0)
 
     # ---- The steps of a call, which ports/native/batch.h describes ----
 
@@ -249,29 +243,25 @@ class Harness:
         return self._call("calls_ended")
 
     def collect(self, port: str, record: int = 0) -> NDArray[np.uint8]:
-        size = ctypes.c_uint64()
-        address = self._c["collect"](self._ports[port], record, ctypes.byref(size))
-        return np.frombuffer(ctypes.string_at(address, size.value), np.uint8)
+        address = self._c["collect"](self._ports[port], record, self._size)
+        return np.frombuffer(ctypes.string_at(address, self._size[0]), np.uint8)
 
-    def records(self) -> list[tuple[Stamps, dict[str, PortTraffic]]]:
+    def records(self) -> Measured:
         """Return each call's cycles, and each port's traffic while it served that call."""
-        records = []
-        for began, started, done, ended, ports in json.loads(self._call("records")):
-            stamps = Stamps(began, None if started < 0 else started, done, ended)
-            records.append((stamps, _port_traffic(ports, ended - began)))
-        return records
+        address = self._call("records", self._size)
+        return Measured(self._counted_ports, self._calls, ctypes.string_at(address, self._size[0]))
 
     # ---- Time ----
 
     def aim(self, goal: Goal, cycles: int = 0) -> int:
-        return self._call("aim", goal, cycles)
+        return self._c["aim"](self._handle, goal, cycles)
 
     def run(self, device: DeviceModel, cycles: int) -> int:
-        return self._call("run", device.library.bt_device_clock, device.handle, cycles)
+        return self._c["run"](self._handle, device.library.bt_device_clock, device.handle, cycles)
 
     @property
     def cycle(self) -> int:
-        return self._call("cycle")
+        return self._c["cycle"](self._handle)
 
     def violate(self, rule: str, port: str, what: str) -> None:
         self._call("violate", rule.encode(), port.encode(), what.encode())
@@ -291,35 +281,23 @@ def _native_ports(export: Export) -> list[tuple[NativePort, bytes]]:
     return ports
 
 
-def _port_traffic(
-    counted: Iterable[tuple[str, Mapping[str, Any]]], cycles: int
-) -> dict[str, PortTraffic]:
-    """The two halves of an m_axi port are counted apart, under one name."""
-    ports: dict[str, dict[str, Traffic]] = {}
-    idle = Traffic(idle_cycles=cycles)
-    for name, directions in counted:
-        both = ports.setdefault(name, {"read": idle, "write": idle})
-        both.update({way: _traffic(counters) for way, counters in directions.items()})
-    return {name: PortTraffic(**both) for name, both in ports.items()}
-
-
-def _traffic(counters: Mapping[str, Any]) -> Traffic:
-    answers, latency_sum, latency_min, latency_max = counters["latency"]
-    outstanding_sum, outstanding_max = counters["outstanding"]
-    data, memory, device, idle = counters["bins"]
-    return Traffic(
-        data_cycles=data,
-        memory_cycles=memory,
-        device_cycles=device,
-        idle_cycles=idle,
-        throttled_cycles=counters["throttled"],
-        bytes=counters["bytes"],
-        bursts=dict(counters["bursts"]),
-        errors=counters["errors"],
-        latency_min_cycles=latency_min,
-        latency_mean_cycles=latency_sum / max(answers, 1),
-        latency_max_cycles=latency_max,
-        outstanding_mean=outstanding_sum / max(data + memory + device + idle, 1),
-        outstanding_max=outstanding_max,
-        packed_timeline=counters["timeline"],
+@functools.lru_cache(maxsize=256)
+def _native_timing(timing: Timing, address_first: bool, bus_bytes: int) -> tuple[Any, int]:
+    """Return a reference to the C++ form, and the longest that it holds a device up."""
+    reads, writes = map(latency_range, (timing.read_latency_cycles, timing.write_latency_cycles))
+    flags = (timing.longest_stall_cycles, timing.ready_waits_for_valid, timing.reorder)
+    cycles_per_byte = 1 / timing.max_bytes_per_cycle if timing.max_bytes_per_cycle else 0
+    native = _Timing(
+        (*reads, *writes, *flags, address_first, timing.max_outstanding_bursts or 1 << 16),
+        (timing.stall_probability, timing.error_probability, cycles_per_byte),
     )
+    delay_cycles = max(reads[1], writes[1]) + timing.longest_stall_cycles
+    return ctypes.byref(native), delay_cycles + int(cycles_per_byte * bus_bytes)
+
+
+def _address(array: NDArray[Any]) -> int:
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
+    except (TypeError, ValueError):  # It is empty or read-only. This way takes four times as long.
+        assert array.flags.c_contiguous
+        return array.ctypes.data
