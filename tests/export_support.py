@@ -57,7 +57,7 @@ def register_map(export):
     }
 
 
-# An export with an argument of each C type. Its RTL picks fields and lanes out by hand-counted bits.
+# An export with an argument of each C type. It picks fields and lanes out by hand-counted bits.
 SHAPES = """
 module shapes (
     input ap_clk, input ap_rst, input ap_start, output reg ap_done, output ap_idle, output ap_ready,

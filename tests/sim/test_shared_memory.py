@@ -44,7 +44,7 @@ def test_results_outlive_later_calls_and_the_arguments_stay_as_they_were(monkeyp
         results[0]["src"][:] = 0
         assert all((doubled(dut, src)["dst"] == 2 * src).all() for src in sources[::-1])
         results += [doubled(dut, src) for src in sources[2:]]
-    for seed, result in enumerate(pickle.loads(pickle.dumps(results))):  # noqa: S301
+    for seed, result in enumerate(pickle.loads(pickle.dumps(results))):
         assert (sources[seed] == samples(seed)).all() and (result["dst"] == 2 * samples(seed)).all()
     del results
     gc.collect()
