@@ -55,7 +55,13 @@ class SparseSimulator(Simulator):
         self.files |= self._lockstep.files
         self._forget()
         self._history, self._seed = History(), seed
-        super().power_up(seed, waves, observers, window)
+        try:
+            super().power_up(seed, waves, observers, window)
+        except DeviceError:
+            assert self._process
+            self._lockstep.review(self._process.folder)
+            self.confirm()
+            raise
 
     def call(self, request: messages.CallRequest) -> messages.Answer:
         assert self._history and self._process

@@ -1,4 +1,4 @@
-"""The sparse engine: C++ made from Yosys's netlist, which evaluates only logic whose inputs changed.
+"""The sparse engine: C++ from Yosys's netlist, which evaluates only logic whose inputs changed.
 
 generator.py has the steps: edits, netlist, circuit, schedule and program.
 """

@@ -25,7 +25,7 @@ def sparse_library(export: Export) -> Path:
 
         _log.info("Making the sparse engine's model of %s", export.top)
         (work := folder / "work").mkdir()
-        units, start = generate(export, work, _rtl_in(folder))
+        units, start = generate(export, work, folder / export.rtl_hash)
         (folder / "start.sv").write_text(start)
         compiler.link_library(compiler.compile_plain(units), folder / "sparse.so")
         compiler.discard_work(folder)
@@ -38,13 +38,9 @@ def reference_library(export: Export, waves: bool = False, is_quick: bool = Fals
     """Return the Verilated device that starts from the same state as the sparse one."""
     # The nets that a waveform's run watches would need a sparse build of their own.
     folder = sparse_library(replace(export, watches=()) if waves else export).parent
-    copy, start = replace(export, folder=str(_rtl_in(folder))), (folder / "start.sv").read_text()
+    copy = replace(export, folder=str(folder / export.rtl_hash))
+    start = (folder / "start.sv").read_text()
     return builds.device_library(copy, waves, is_quick=is_quick, start=start)
-
-
-def _rtl_in(folder: Path) -> Path:
-    """A folder of RTL is named after its content."""
-    return folder / folder.name
 
 
 @functools.cache

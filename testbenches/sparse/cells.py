@@ -1,4 +1,4 @@
-"""Yosys's combinational cells, in terms of `Logic`. Its manual's "Word-level cells" defines them."""
+"""Yosys's combinational cells, in terms of `Logic`. Its manual defines them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

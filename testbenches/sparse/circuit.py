@@ -160,7 +160,7 @@ class Circuit:
         if self._clock in nets:
             raise cell.refusal("logic that reads the clock")
         signal = self._signal(nets)
-        # Yosys fills the arms that a process never reaches with x. The RTL's own are z by now.
+        # Yosys fills the arms that a process never reaches with x. The RTL's own are nets.
         if cell.name.startswith("$procmux") and port != "S" and "x" in nets:
             return tuple(UNUSED if n == "x" else bit for n, bit in zip(nets, signal, strict=True))
         return signal
@@ -177,7 +177,7 @@ class Circuit:
             raise cell.refusal(str(error)) from None
 
     def _after_reset(self, cell: Cell, signal: Signal) -> Signal:
-        """An asynchronous reset changes only with the clock, so it is a multiplexer on each side."""
+        """An asynchronous reset changes only with the clock, so it is a multiplexer on D and Q."""
         if cell.kind != "$aldff":
             return signal
         is_reset = self._input(cell, "ALOAD")[0] ^ cell.number("ALOAD_POLARITY") ^ 1

@@ -1,7 +1,6 @@
-"""Copies of the RTL in other words, which mean the same in a simulator. Lines keep their numbers."""
+"""Copies of the RTL in other words that mean the same in a simulator. Lines keep their numbers."""
 
 import itertools
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -15,7 +14,6 @@ from bittrue.testbenches.readers.copies import files_of
 
 _KIND = syntax.SyntaxKind
 _ENDINGS, _MESSAGES = ("$finish", "$stop", "$error", "$fatal"), ("$info", "$warning")
-_LITERAL_WITH_X = re.compile(rb"('[sS]?[bodhBODH]\s*[0-9a-fA-FzZ?_]*|')[xX][0-9a-fA-FxXzZ?_]*")
 
 #: From one place in the sources to another, and the text that goes there instead.
 _Edit = tuple[Any, Any, str]
@@ -52,12 +50,9 @@ def for_yosys(export: Export) -> dict[str, bytes]:
         _KIND.InitialBlock: _blocking,
         _KIND.ExpressionStatement: _without_system_task,
         _KIND.CaseStatement: _as_conditions,
+        _KIND.IntegerVectorExpression: _filling,
     }
-    # Yosys makes x of its own where no value is needed. A z can be told from those.
-    return {
-        name: text if name in export.roms else _LITERAL_WITH_X.sub(_with_z, text)
-        for name, text in _edited(export, finders).items()
-    }
+    return _edited(export, finders)
 
 
 def _edited(
@@ -81,8 +76,10 @@ def _edited(
     return {name: bytes(text) for name, text in texts.items()}
 
 
-def _with_z(found: re.Match[bytes]) -> bytes:
-    return found[0].replace(b"x", b"z").replace(b"X", b"z")
+def _filling(number: Any) -> Iterator[_Edit]:
+    """An X with no size fills its context. Yosys would end it at 32 bits."""
+    if not number.size and not number.value.rawText.strip("xX_"):
+        yield number.sourceRange.start, number.sourceRange.end, "'x"
 
 
 def _blocking(block: Any) -> list[_Edit]:

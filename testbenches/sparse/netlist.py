@@ -56,7 +56,7 @@ class Netlist:
             ports = cell["connections"]
             if cell["type"] == "$buf":
                 self._connect(ports["Y"], ports["A"], cell)
-            else:
+            elif cell["type"] != "$anyconst":  # An X is a net with no driver.
                 cells.append((name, cell))
         self._follow_buffers()
         self.cells = [self._cell(*each) for each in cells]

@@ -1,6 +1,6 @@
 """The state at power-up, which the sparse engine and Verilator's reference build agree on.
 
-A variable that registers alone drive, or a memory, starts at random unless the RTL gives it a value.
+A variable that registers alone drive, or a memory, starts at random unless the RTL sets it.
 Each element's value is a hash of the seed, the variable's path and the element's number. Everything
 else that is not set, and every X, is the seed's lowest bit. The seed 0 gives zeros throughout.
 """
@@ -18,7 +18,9 @@ from bittrue.testbenches.readers.verilog import instance_tree
 from bittrue.testbenches.sparse.circuit import Circuit, Start
 from bittrue.testbenches.sparse.expressions import stored_bytes, words_in
 
-_SCOPES = ast.GenerateBlockSymbol | ast.GenerateBlockArraySymbol | ast.InstanceArraySymbol
+_SCOPES = (
+    ast.InstanceSymbol, ast.InstanceArraySymbol, ast.GenerateBlockSymbol, ast.GenerateBlockArraySymbol
+)
 
 
 @dataclass(frozen=True)
@@ -109,9 +111,8 @@ def _named(scope: Any, root: str, paths: Collection[str]) -> Iterator[tuple[str,
             path = f"{root}.{member.hierarchicalPath.partition('.')[2]}"
             if path in paths:
                 yield path, member
-        elif isinstance(member, _SCOPES | ast.InstanceSymbol):
-            if not getattr(member, "isUninstantiated", False):
-                yield from _named(member, root, paths)
+        elif isinstance(member, _SCOPES) and not getattr(member, "isUninstantiated", False):
+            yield from _named(member, root, paths)
 
 
 def _variable(path: str, symbol: Any, is_memory: bool) -> Variable | None:

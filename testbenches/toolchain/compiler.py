@@ -4,6 +4,7 @@ Verilator's own Makefile is not used: it rebuilds the runtime for each design, n
 refuses folders with spaces.
 """
 
+import functools
 import os
 import re
 import shutil
@@ -34,6 +35,17 @@ _CXX_FLAGS = (
 )
 # Below this much C++, one compiler run is quicker than several that each parse the headers.
 _UNIT_BYTES = 200_000
+# A multiplexer's select is data, so a branch on it is often mispredicted. This has GCC use
+# conditional moves instead.
+_WITHOUT_BRANCHES = ("-mbranch-cost=5",)
+# GCC's analysis of memory takes a time that grows with the square of a function's length. A large
+# design has long functions, and gains next to nothing from it.
+_LARGE_BYTES = 1_500_000
+_WITHOUT_SLOW_PASSES = (
+    "--param=sccvn-max-alias-queries-per-access=10", "--param=ipa-max-aa-steps=0",
+    "-fno-ipa-modref", "-fno-tree-dse", "-fno-dse", "-fno-tree-pre", "-fno-code-hoisting",
+    "-fno-gcse", "-fno-tree-vectorize", "-fno-schedule-insns2",
+)  # fmt: skip
 _RANDOM_WORD = re.compile(r"^(?P<call>.*VL_SCOPED_RAND_RESET_[IQW]\(.*, )(?P<salt>\d+ull)\);", re.M)
 
 
@@ -98,14 +110,14 @@ def verilate(
     (work / "main.cpp").write_text(main)
     for stem in listed("CLASSES_SLOW"):
         _mend_initial_state(work / f"{stem}.cpp", how.has_uniform_x)
-    units = _units(
-        work, [*listed("CLASSES_FAST|SUPPORT_FAST"), "main"], "-O0" if how.is_quick else "-O2"
-    )
-    units += _units(work, listed("CLASSES_SLOW|SUPPORT_SLOW"), "-O0")
-    defines = (f"-DVM_TRACE={int(waves)}", f"-DVM_TRACE_FST={int(waves)}", *_branch_flags(work))
+    hot = [*listed("CLASSES_FAST|SUPPORT_FAST"), "main"]
+    hot_bytes = sum((work / f"{stem}.cpp").stat().st_size for stem in hot)
+    units = _units(work, hot, ["-O0"] if how.is_quick else _optimising(hot_bytes))
+    units += _units(work, listed("CLASSES_SLOW|SUPPORT_SLOW"), ["-O0"])
+    defines = (f"-DVM_TRACE={int(waves)}", f"-DVM_TRACE_FST={int(waves)}")
     with Pool(jobs()) as pool:
         runtime = [pool.submit(_runtime_object, name) for name in listed("GLOBAL_FAST|GLOBAL_SLOW")]
-        compiled = [pool.submit(_compile, unit, [level, *defines]) for unit, level in units]
+        compiled = [pool.submit(_compile, unit, [*level, *defines]) for unit, level in units]
         for future in compiled:
             future.result()
         objects = [unit.with_suffix(".o") for unit, _ in units] + [f.result() for f in runtime]
@@ -115,7 +127,7 @@ def verilate(
 
 def compile_plain(units: Sequence[Path]) -> list[Path]:
     """Compile generated C++ that needs nothing of Verilator's. Returns the object files."""
-    flags = ["-c", "-O2", *_branch_flags(units[0].parent)]
+    flags = ["-c", *_optimising(sum(unit.stat().st_size for unit in units))]
     with Pool(jobs()) as pool:
         list(pool.map(lambda unit: cxx([*flags, unit], unit.parent), units))
     return [unit.with_suffix(".o") for unit in units]
@@ -140,20 +152,22 @@ def discard_work(folder: Path) -> None:
     shutil.rmtree(folder / "work")
 
 
-def _branch_flags(work: Path) -> list[str]:
-    """A multiplexer's select is data, so a branch on it is often mispredicted.
+def _optimising(source_bytes: int) -> list[str]:
+    wanted = [_WITHOUT_BRANCHES, *[_WITHOUT_SLOW_PASSES] * (source_bytes > _LARGE_BYTES)]
+    return ["-O2", *(flag for flags in wanted if accepts(flags) for flag in flags)]
 
-    This has GCC use conditional moves instead. Other compilers and processors lack the flag.
-    """
-    flags = ["-mbranch-cost=5"]
+
+@functools.cache
+def accepts(flags: tuple[str, ...]) -> bool:
+    """Other compilers than GCC, and other processors, lack some flags."""
     try:
-        cxx([*flags, "-fsyntax-only", "-x", "c++", os.devnull], work)
+        cxx([*flags, "-fsyntax-only", "-x", "c++", os.devnull], Path("/"))
     except ToolError:
-        return []
-    return flags
+        return False
+    return True
 
 
-def _units(work: Path, stems: Sequence[str], level: str) -> list[tuple[Path, str]]:
+def _units(work: Path, stems: Sequence[str], level: Sequence[str]) -> list[tuple[Path, Sequence[str]]]:
     """Gather generated files into at most one translation unit for each core."""
     sizes = {f"{stem}.cpp": (work / f"{stem}.cpp").stat().st_size for stem in stems}
     count = max(1, min(jobs(), len(sizes), sum(sizes.values()) // _UNIT_BYTES))

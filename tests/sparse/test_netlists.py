@@ -1,0 +1,73 @@
+"""The sparse engine against Verilator on drawn netlists, and faults planted in its generator."""
+
+import inspect
+import textwrap
+
+import pytest
+from netlist_support import drawn_top, samples
+from support import nightly
+
+import bittrue
+from bittrue.testbenches.design.options import Options
+from bittrue.testbenches.readers.reader import read_export
+from bittrue.testbenches.sparse import builds, cells, code, expressions, generator, logic, schedule
+
+COUNT = 25
+
+
+def run_in_lockstep(folder, seeds=(1, 2, 3)):
+    for seed in seeds:
+        with bittrue.simulate(folder, simulator="lockstep", sample_latency=1, seed=seed) as dut:
+            outputs = dut.call(**samples(seed)).outputs
+    return outputs
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=nightly) for n in range(1, 40))])
+def test_drawn_netlists_agree_at_every_pin(tmp_path, seed):
+    outputs = run_in_lockstep(drawn_top(tmp_path / "top", seed, COUNT))
+    assert len(outputs) == COUNT
+    assert all(len(set(values.tolist())) > 2 for values in outputs.values())
+
+
+def test_the_drawn_netlists_have_each_cell_in_each_sign_and_width(tmp_path):
+    export = read_export(drawn_top(tmp_path / "top", 0, 16 * COUNT), Options())
+    drawn = set()
+    for cell in generator.read_netlist(export, tmp_path / "work").cells:
+        bits = max(map(len, (cell.result, *cell.inputs.values())))
+        drawn.add((cell.kind, bool(cell.number("A_SIGNED")), bits > logic.WORD_BITS))
+    assert cells.KINDS - {kind for kind, _, _ in drawn} == set()
+    signed = ("$add", "$sub", "$mul", "$div", "$mod", "$lt", "$le", "$gt", "$ge", "$eq", "$sshr")
+    both = (False, True)
+    assert {(kind, sign, wide) for kind in signed for sign in both for wide in both} <= drawn
+
+
+def plant(monkeypatch, module, path, old, new):
+    """Replace a function of the generator with a copy that has one edit."""
+    *classes, name = path.split(".")
+    owner = getattr(module, classes[0]) if classes else module
+    source, names = textwrap.dedent(inspect.getsource(getattr(owner, name))), {}
+    assert old in source
+    exec(source.replace(old, new), vars(module), names)
+    monkeypatch.setattr(owner, name, names[name])
+    texts = builds.package_texts(builds.__package__)
+    monkeypatch.setattr(builds, "package_texts", lambda _: [*texts, path, new])
+
+
+FAULTS = {
+    "a reader of one bit is not woken": (code, "_marked_if_changed", '"-changed"', '"changed"'),
+    "a register is written before it is read": (schedule, "scheduled", "in deferred", "in ()"),
+    "a shift register stops": (code, "Cycle._group", "if memory and", "if False and"),
+    "a sum keeps its carry": (expressions, "GroupLogic._operation", 'in "+-*"', 'in "*"'),
+    "a comparison is unsigned": (logic, "Logic.less", "bits - 1] ^ 1", "bits - 1]"),
+    "an enable is lost": (logic, "Logic.enabled", "return enable,", "return ONE,"),
+    "a memory has no end": (expressions, "GroupLogic.cell", ">= memory.words", "> 7"),
+}
+
+
+@pytest.mark.parametrize(
+    "fault", [pytest.param(f, marks=[nightly] * (n > 2)) for n, f in enumerate(FAULTS)]
+)
+def test_a_fault_in_the_generator_is_caught(tmp_path, monkeypatch, fault):
+    plant(monkeypatch, *FAULTS[fault])
+    with pytest.raises(bittrue.ToolError, match=r"differs from Verilator.*\n  cycle \d+, y\d+: sp"):
+        run_in_lockstep(drawn_top(tmp_path / "top", 0, COUNT))
