@@ -25,6 +25,8 @@ class Cost:
     peak_bytes: int
     #: Of the arguments and the expected outputs.
     data_bytes: int = 0
+    #: The peak once the golden model has returned.
+    held_bytes: int = 0
 
     @property
     def rate(self) -> float:
@@ -34,6 +36,10 @@ class Cost:
 def peak_bytes(status: str) -> int:
     """Read a process's most resident memory from its /proc status."""
     return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
+
+def _peak_of(process: psutil.Process) -> int:
+    return peak_bytes(Path(f"/proc/{process.pid}/status").read_text())
 
 
 def measure(name: str, size: int, cache: Path | None = None) -> Cost:
@@ -51,16 +57,19 @@ def _call(name: str, size: int) -> dict[str, float]:
     with Runner(bench, Backend()) as runner:
         runner._simulator.power_up(0)
         began = time.perf_counter()
-        outcome = runner.run(case := case_of(bench, arguments))
+        case = case_of(bench, arguments)
+        with_model = _peak_of(psutil.Process())
+        Path("/proc/self/clear_refs").write_text("5")  # The peak starts anew.
+        outcome = runner.run(case)
         seconds = time.perf_counter() - began
-        processes = (psutil.Process(), *psutil.Process().children())
-        peak = sum(peak_bytes(Path(f"/proc/{p.pid}/status").read_text()) for p in processes)
+        own, children = _peak_of(psutil.Process()), sum(map(_peak_of, psutil.Process().children()))
     assert outcome.failure is None, outcome.failure
     values = (*arguments.values(), *case.calls[0].expected.values())
     return {
         "cycles": outcome.report().cycles,
         "seconds": seconds,
-        "peak_bytes": peak,
+        "peak_bytes": max(with_model, own) + children,
+        "held_bytes": own + children,
         "data_bytes": sum(np.asarray(value).nbytes for value in values),
     }
 

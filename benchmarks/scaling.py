@@ -7,6 +7,8 @@ from workloads import WORKLOADS
 
 #: Linear, with room for a shared machine's noise.
 _MOST_GROWTH = 1.25
+#: Only `light`'s arrays are large enough to tell this from a process's other memory.
+_MOST_HELD = 3
 _VGA, _UHD = 480, 2160
 
 
@@ -18,8 +20,11 @@ def kernels() -> None:
         work_done, data = large.cycles / small.cycles, large.data_bytes / small.data_bytes
         print(f"{name}, {work_done:.1f} times the cycles and {data:.1f} times the data:")
         _compare(name, work_done, data, *((c.seconds, c.peak_bytes) for c in (small, large)))
-        added = (large.peak_bytes - small.peak_bytes) / (large.data_bytes - small.data_bytes)
-        print(f"  {added:.1f} bytes more for each byte more of data")
+        more_data = large.data_bytes - small.data_bytes
+        with_model = (large.peak_bytes - small.peak_bytes) / more_data
+        what = f"{name}, bytes held for each byte more of data ({with_model:.1f} with the model's)"
+        held = (large.held_bytes - small.held_bytes) / more_data
+        targets.hold(what, held, "{:.1f}", most=_MOST_HELD if name == "light" else None)
 
 
 def regression() -> None:

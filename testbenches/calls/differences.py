@@ -3,6 +3,7 @@
 Any NaN equals any other, and -0.0 is not 0.0. That holds in structs and complex numbers too.
 """
 
+import ctypes
 from fractions import Fraction
 from typing import Any
 
@@ -15,7 +16,10 @@ from bittrue.testbenches.design.elements import Data, Element
 
 # Wrong values beyond these are counted but not classified.
 _CLASSIFIED = 2000
-_PIECE_BYTES = 1 << 16
+_COPIED_BYTES = 1 << 16
+_memcmp = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(
+    ("memcmp", ctypes.CDLL(None))
+)
 # The distance to a NaN or an infinity.
 _INCOMPARABLE = 2**64 - 1
 
@@ -30,14 +34,12 @@ def is_identical(one: Data, other: Data) -> bool:
 
 
 def has_same_bytes(one: NDArray[Any], other: NDArray[Any]) -> bool:
-    """Large arrays are taken a piece at a time, which stays in the CPU's cache."""
-    if one.nbytes <= _PIECE_BYTES or one.shape != other.shape or one.dtype != other.dtype:
+    """Large arrays are compared where they lie."""
+    are_whole = one.flags.c_contiguous and other.flags.c_contiguous
+    if one.nbytes < _COPIED_BYTES or one.nbytes != other.nbytes or not are_whole:
         return one.tobytes() == other.tobytes()
-    flat, other_flat, step = one.reshape(-1), other.reshape(-1), -(-_PIECE_BYTES // one.itemsize)
-    return all(
-        flat[start : start + step].tobytes() == other_flat[start : start + step].tobytes()
-        for start in range(0, one.size, step)
-    )
+    starts = one.ctypes.data, other.ctypes.data
+    return starts[0] == starts[1] or not _memcmp(*starts, one.nbytes)
 
 
 def difference(

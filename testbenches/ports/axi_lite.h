@@ -32,18 +32,37 @@ class AxiLite final : public Port {
     void load(u64, const Load& load) override {
         next_ = reinterpret_cast<Access*>(load.bytes);
         end_ = next_ + load.count;
+        is_cruising_ = false;
     }
 
     void tick() override {
+        if (!is_cruising_ || b_.valid.high()) return edge();
+        if (!r_.valid.high()) {
+            if (!ar_.fires()) return;
+            ++reads_;
+            ar_.valid.set_bit(false), read_address_.set(context_.random.next());
+            return;
+        }
+        Access& poll = *next_;
+        const uint32_t value = read_data_.get();
+        bool is_over = (value & poll.until_high) | (~value & poll.until_low);
+        if (is_over || !reads_ || ar_.valid.high() || read_response_.get() != kLiteOkay) return edge();
+        --reads_, last_answer_ = context_.cycle;
+        poll.value = value, poll.always_high &= value, ++poll.reads;
+        read_address_.set(poll.address), ar_.valid.set_bit(true);
+    }
+
+    BT_NOINLINE void edge() {
         // For nearly all of a call the host only polls, and that is half of this port.
         bool writes = aw_.valid.high() | w_.valid.high() | b_.valid.high() | addresses_ | words_;
         if (writes) step_with_writes();
         else step_with<false>();
+        is_cruising_ = !writes && may_cruise();
     }
 
     void clear() override {
         next_ = end_ = nullptr;
-        active_ = aw_due_ = w_due_ = ar_due_ = false;
+        is_cruising_ = active_ = aw_due_ = w_due_ = ar_due_ = false;
         addresses_ = words_ = reads_ = 0;
         b_.clear();
         r_.clear();
@@ -53,6 +72,7 @@ class AxiLite final : public Port {
     void check_in_reset() override { b_.check_in_reset(), r_.check_in_reset(); }
 
     void on_first_call() override {
+        is_cruising_ = false;
         stalls_.restart();
         if (drives_) b_acceptor_.restart(), r_acceptor_.restart();
     }
@@ -71,6 +91,14 @@ class AxiLite final : public Port {
     }
 
   private:
+    // Whether the host polls, and takes each answer at once.
+    BT_INLINE bool may_cruise() const {
+        if (!context_.timing.allows_cruising() || !active_ || next_->is_write || ar_due_) return false;
+        bool is_steady = !b_acceptor_.changes_ready() && !r_acceptor_.changes_ready();
+        bool is_open = r_.ready.high() && !r_.is_stalled() && !aw_.valid.high() && !w_.valid.high();
+        return (next_->until_high | next_->until_low) && is_steady && is_open;
+    }
+
     BT_NOINLINE void step_with_writes() { step_with<true>(); }
 
     template <bool kWrites>
@@ -156,6 +184,7 @@ class AxiLite final : public Port {
     Acceptor b_acceptor_, r_acceptor_;
     Stalls stalls_;
     Access *next_ = nullptr, *end_ = nullptr;
+    bool is_cruising_ = false;
     bool active_ = false, aw_due_ = false, w_due_ = false, ar_due_ = false;
     int addresses_ = 0, words_ = 0, reads_ = 0;  // Accepted by the device and not yet answered
     u64 last_answer_ = 0;

@@ -1,30 +1,30 @@
 """What the native path skips to be quick must change nothing."""
 
 import pytest
+from same_support import spelled
 from support import GAIN, edited, fault_of, gain_call
 
 import bittrue
 from bittrue.testbenches.toolchain.tools import verilator
 
 SLOW_WRITES = bittrue.Timing(read_latency_cycles=(1, 40), write_latency_cycles=(1, 90))
+# With these edits, reads wait for the device and writes stand idle.
+DAWDLING = (
+    ("  reg running;", "  reg running;\n  reg [5:0] beat = 0;\n  reg sends = 0;"),
+    ("WVALID = head != tail;", "WVALID = head != tail && sends;"),
+    (
+        "    if (ap_done) running",
+        "    beat <= rst ? 0 : beat + 1;\n"
+        "    if (!m_axi_gmem_WVALID || m_axi_gmem_WREADY) sends <= beat < 5;\n"
+        "    if (ap_done) running",
+    ),
+)
 
 
 @pytest.mark.parametrize("timing", ["ideal", "random", "zynq", SLOW_WRITES], ids=str)
 def test_ports_that_sleep_count_as_those_that_see_every_edge(tmp_path, timing):
     """On Icarus the same bus models are woken at each edge."""
-    # The device dawdles, so that reads wait for it and writes stand idle.
-    export = edited(
-        tmp_path,
-        GAIN,
-        ("  reg running;", "  reg running;\n  reg [5:0] beat = 0;\n  reg sends = 0;"),
-        ("WVALID = head != tail;", "WVALID = head != tail && sends;"),
-        (
-            "    if (ap_done) running",
-            "    beat <= rst ? 0 : beat + 1;\n"
-            "    if (!m_axi_gmem_WVALID || m_axi_gmem_WREADY) sends <= beat < 5;\n"
-            "    if (ap_done) running",
-        ),
-    )
+    export = edited(tmp_path, GAIN, *DAWDLING)
 
     def traffic(simulator):
         with bittrue.simulate(export, timing=timing, simulator=simulator) as dut:
@@ -34,6 +34,27 @@ def test_ports_that_sleep_count_as_those_that_see_every_edge(tmp_path, timing):
     native = traffic("verilator")
     assert native == traffic("icarus")
     assert native[0][1]["m_axi_gmem"].read.device_cycles > native[0][0] / 2
+
+
+@pytest.mark.parametrize("dawdles", [False, True])
+def test_ports_that_cruise_do_what_they_do_on_the_long_path(tmp_path, dawdles):
+    """A cap on the bandwidth that is never reached turns cruising off, and nothing else."""
+    export = edited(tmp_path, GAIN, *DAWDLING) if dawdles else GAIN
+    calls = [gain_call(n) for n in (700, 3, 64, 131)]
+    for settings, options in (
+        ({}, {}),
+        ({"read_latency_cycles": (1, 40), "write_latency_cycles": (1, 90), "scatter": True}, {}),
+        ({"ready_waits_for_valid": True, "max_outstanding_bursts": 2}, {"address_first": True}),
+        ({"max_outstanding_bursts": 1}, {}),
+        ({"error_probability": 0.3}, {}),
+    ):
+        outcomes = []
+        for cap in (None, 1e9):
+            timing = bittrue.Timing(**settings, max_bytes_per_cycle=cap)
+            with bittrue.simulate(export, timing=timing, **options) as dut:
+                results = [*(dut.call(**call) for call in calls), *dut.call_many(calls)]
+            outcomes.append(spelled(results, skip=("sim_seconds", "_aliases")))
+        assert outcomes[0] == outcomes[1]
 
 
 def test_a_loop_that_never_settles_is_a_crash(tmp_path):

@@ -1,6 +1,8 @@
 // AXI4 bursts: their addresses, and the rules of the AR and AW channels.
 #pragma once
 
+#include <cstdlib>
+
 #include "channel.h"
 
 namespace bittrue {
@@ -56,11 +58,9 @@ class Bursts {
         }
     }
 
-    BT_NOINLINE void push(const Burst& burst) {
-        size_t spent = store_.size() - size_;
-        if (spent > size_) store_.erase(store_.begin(), store_.begin() + spent);
-        store_.push_back(burst);
-        front_ = &store_.back() - size_++;
+    void push(const Burst& burst) {
+        if (front_ + size_ == store_.get() + capacity_) make_room();
+        new (front_ + size_++) Burst(burst);
     }
     void erase(Burst* burst) {
         if (burst != front_) std::move_backward(front_, burst, burst + 1);
@@ -69,9 +69,20 @@ class Bursts {
     void clear() { size_ = 0; }
 
   private:
+    // A device may ask for all of a long array at once. `realloc` then seldom needs to copy.
+    BT_COLD void make_room() {
+        if (size_ && front_ != store_.get()) std::memmove(store_.get(), front_, size_ * sizeof(Burst));
+        if (2 * size_ >= capacity_) {
+            capacity_ = std::max<size_t>(2 * capacity_, 64);
+            store_.reset(static_cast<Burst*>(std::realloc(store_.release(), capacity_ * sizeof(Burst))));
+            if (!store_) throw std::bad_alloc();
+        }
+        front_ = store_.get();
+    }
+
     Burst* front_ = nullptr;
-    size_t size_ = 0;
-    std::vector<Burst> store_;  // The queue is its end.
+    size_t size_ = 0, capacity_ = 0;
+    std::unique_ptr<Burst, void (*)(void*)> store_{nullptr, std::free};
 };
 
 // The buffer closest to `address` that `port` can reach, if any.

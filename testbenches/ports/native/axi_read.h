@@ -20,6 +20,18 @@ class AxiRead final : public Port {
           stalls_(context_) {}
 
     void tick() override {
+        Burst* burst = cruising_;
+        if (!burst || !r_.ready.high() || !ar_.is_at_rest() || !context_.measuring) return edge();
+        context_.progress();
+        traffic_->bytes += bus_bytes_;
+        const int beat = ++burst->beats_done;
+        if (beat + 1 == burst->beats) cruising_ = nullptr, last_.set_bit(true);
+        copy_word(data_.data(), burst->inside + beat * bus_bytes_, bus_bytes_);
+        traffic_->count(Traffic::kData, bursts_.size());
+    }
+
+    BT_NOINLINE void edge() {
+        cruising_ = nullptr;
         bool offered = r_.valid.high(), taken = r_.fires();
         if (context_.measuring) {
             bool waiting = ar_.valid.high() || !bursts_.empty();
@@ -35,6 +47,7 @@ class AxiRead final : public Port {
         if (!drives_ || !context_.fault_kind.empty()) return;
         acceptor_.drive(bursts_.size() < context_.timing.max_outstanding);
         if (!offered || taken) present_beat(offered);
+        if (may_cruise()) cruising_ = &bursts_.front();
         // Only an edge on which nothing happened leaves the port as the next such edge would.
         if (taken || ar_.valid.high()) return;
         if (offered) sleep(ar_.valid, r_.ready, acceptor_.changes_ready());
@@ -42,6 +55,7 @@ class AxiRead final : public Port {
     }
 
     void clear() override {
+        cruising_ = nullptr;
         bursts_.clear();
         ar_.clear();
         if (drives_) ar_.ready.set(0), r_.valid.set(0);
@@ -49,12 +63,12 @@ class AxiRead final : public Port {
     void check_in_reset() override { ar_.check_in_reset(); }
 
     void on_first_call() override {
-        beats_requested_ = 0;
+        cruising_ = nullptr, beats_requested_ = 0;
         stalls_.restart();
         if (drives_) acceptor_.restart();
     }
 
-    void on_new_batch() override { bursts_.forget_buffers(); }
+    void on_new_batch() override { cruising_ = nullptr, bursts_.forget_buffers(); }
     void on_present(u64 call) override {
         if (bursts_.empty()) count_for(call);
     }
@@ -78,6 +92,15 @@ class AxiRead final : public Port {
     }
 
   private:
+    // Whether the beat on offer is neither the first nor the last of a plain burst.
+    BT_INLINE bool may_cruise() const {
+        if (!context_.timing.allows_cruising() || !r_.valid.high() || bursts_.empty()) return false;
+        const Burst& burst = bursts_.front();
+        bool is_plain = burst.inside && !burst.fails && burst.id == id_.get();
+        bool is_midway = burst.answered && burst.beats_done + 1 < burst.beats;
+        return is_midway && is_plain && !acceptor_.changes_ready();
+    }
+
     void drive_ready() override { acceptor_.drive(bursts_.size() < context_.timing.max_outstanding); }
     void count_sleep(u64 cycles) override {
         traffic_->count_many(cycles, r_.valid.high() ? Traffic::kDevice : Traffic::kIdle,
@@ -161,6 +184,7 @@ class AxiRead final : public Port {
     Acceptor acceptor_;
     Stalls stalls_;
     Bursts bursts_;
+    Burst* cruising_ = nullptr;
     u64 beats_requested_ = 0, next_beat_ = 0;
 };
 

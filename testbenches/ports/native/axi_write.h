@@ -26,6 +26,20 @@ class AxiWrite final : public Port {
           stalls_(context_) {}
 
     void tick() override {
+        Burst* burst = cruising_;
+        if (!burst || !w_.valid.high() || last_.high() || !aw_.is_at_rest()) return edge();
+        bool is_full = strobes_.get(u64(all_lanes_)) == u64(all_lanes_);
+        if (!is_full || !context_.measuring || !context_.may_access) return edge();
+        context_.progress();
+        traffic_->bytes += bus_bytes_;
+        const int beat = burst->beats_done++;
+        if (beat + 2 == burst->beats) cruising_ = nullptr;
+        copy_word(burst->inside + beat * bus_bytes_, data_.data(), bus_bytes_);
+        traffic_->count(Traffic::kData, outstanding_);
+    }
+
+    BT_NOINLINE void edge() {
+        cruising_ = nullptr;
         bool offered = b_.valid.high(), taken = b_.fires();
         if (context_.measuring) {
             traffic_->count(bin(), outstanding_);
@@ -38,12 +52,14 @@ class AxiWrite final : public Port {
         drive_ready();
         if (!late_.empty()) late_.land_due(context_.cycle);
         if (!offered || taken) present_response();
+        if (may_cruise()) cruising_ = &filling_.front();
         if (offered || !answering_.empty() || aw_.valid.high() || w_.valid.high()) return;
         if (next_beat_ > context_.cycle + 1) return;
         sleep(aw_.valid, w_.valid, aw_acceptor_.changes_ready() || w_acceptor_.changes_ready());
     }
 
     void clear() override {
+        cruising_ = nullptr;
         filling_.clear();
         answering_.clear();
         early_.clear();
@@ -57,7 +73,7 @@ class AxiWrite final : public Port {
     void check_in_reset() override { aw_.check_in_reset(), w_.check_in_reset(); }
 
     void on_first_call() override {
-        beats_announced_ = 0;
+        cruising_ = nullptr, beats_announced_ = 0;
         stalls_.restart();
         if (drives_) aw_acceptor_.restart(), w_acceptor_.restart();
     }
@@ -68,6 +84,7 @@ class AxiWrite final : public Port {
         needs_address_first_ = load.settings[0], waits_for_address_ = load.settings[1];
     }
     void on_new_batch() override {
+        cruising_ = nullptr;
         filling_.forget_buffers(), answering_.forget_buffers(), late_.clear();
     }
     void on_present(u64 call) override {
@@ -118,6 +135,16 @@ class AxiWrite final : public Port {
 
     static Lanes lanes_below(int lane) {
         return lane >= kMaxBusBytes ? ~Lanes{0} : (Lanes{1} << lane) - 1;
+    }
+
+    // Whether only W can move, and its next beat is not the last of a plain burst.
+    BT_INLINE bool may_cruise() const {
+        if (!context_.timing.allows_cruising() || !answering_.empty() || filling_.empty()) return false;
+        const Burst& burst = filling_.front();
+        bool is_plain = burst.inside && !burst.fails && bus_bytes_ <= 64 && late_.empty();
+        bool is_open = w_.ready.high() && !b_.valid.high() && !w_.is_stalled();
+        bool is_steady = !aw_acceptor_.changes_ready() && !w_acceptor_.changes_ready();
+        return burst.beats_done + 1 < burst.beats && is_plain && is_open && is_steady;
     }
 
     BT_INLINE void drive_ready() override {
@@ -275,6 +302,7 @@ class AxiWrite final : public Port {
     Bursts answering_;        // Bursts that wait for their response
     std::deque<Beat> early_;  // Data that came before its address
     LateWrites late_;
+    Burst* cruising_ = nullptr;
     bool needs_address_first_ = false, waits_for_address_ = false;
     u64 beats_announced_ = 0, outstanding_ = 0, next_beat_ = 0;
     bool ran_ahead_ = false;  // An address has followed its data since the last reset.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "port.h"
+#include "snapshot.h"
 
 namespace bittrue {
 
@@ -22,11 +23,18 @@ class Channel {
         for (const auto& [role, signal] : signals) {
             bool handshake = role == prefix + "VALID" || role == prefix + "READY";
             if (role.rfind(prefix, 0) != 0 || handshake || !signal.present()) continue;
-            payload_.push_back({role, signal, std::vector<uint8_t>(signal.bytes())});
+            payload_.emplace_back(role, signal);
+            for (int i = 0; i < signal.bytes(); ++i) held_.add(signal.data() + i);
         }
     }
 
     bool fires() const { return valid.high() && ready.high(); }
+    bool is_stalled() const { return stalled_; }
+    // Whether `check` would find no handshake, no fault and nothing to remember.
+    BT_INLINE bool is_at_rest() const {
+        if (!stalled_) return !valid.high();
+        return valid.high() && !ready.high() && !held_.has_changed();
+    }
 
     // For a channel that the device drives: checks that VALID and the payload hold until READY.
     // Returns whether there is a handshake in this cycle.
@@ -35,8 +43,11 @@ class Channel {
             if (stalled_) withdrawn();
             return false;
         }
-        if (stalled_) check_payload();
-        else if (!ready.high()) remember_payload();
+        if (stalled_) {
+            if (held_.has_changed()) blame_payload();
+        } else if (!ready.high()) {
+            held_.take();
+        }
         stalled_ = !ready.high();
         return !stalled_;
     }
@@ -52,36 +63,16 @@ class Channel {
     Signal valid, ready;
 
   private:
-    struct Held {
-        std::string role;
-        Signal signal;
-        std::vector<uint8_t> bytes;
-        u64 low_bits = 0;
-    };
-
     BT_COLD void withdrawn() { violate("valid-held", "VALID fell before " + prefix_ + "READY"); }
 
-    BT_NOINLINE void remember_payload() {
-        for (Held& held : payload_) {
-            if (held.signal.bits() <= 64) held.low_bits = held.signal.get();
-            else copy_word(held.bytes.data(), held.signal.data(), held.bytes.size());
-        }
-    }
-
-    BT_NOINLINE void check_payload() {
-        for (Held& held : payload_) {
-            bool same = held.signal.bits() <= 64
-                            ? held.low_bits == held.signal.get()
-                            : std::equal(held.bytes.begin(), held.bytes.end(), held.signal.data());
-            if (same) continue;
-            if (held.signal.bits() <= 64)
-                std::memcpy(&held.bytes[0], &held.low_bits, held.bytes.size());
-            bool qualified = qualifier_.present() && held.role == prefix_ + "DATA";
-            for (size_t i = 0; i < held.bytes.size(); ++i) {
-                if (held.bytes[i] == held.signal.data()[i]) continue;
+    BT_NOINLINE void blame_payload() {
+        for (const auto& [role, signal] : payload_) {
+            bool qualified = qualifier_.present() && role == prefix_ + "DATA";
+            for (int i = 0; i < signal.bytes(); ++i) {
+                if (!held_.has_changed(signal.data() + i)) continue;
                 if (qualified && !qualifier_.bit(i)) continue;
                 context_.violate("payload-held", port_,
-                                 held.role + " changed while waiting for " + prefix_ + "READY");
+                                 role + " changed while waiting for " + prefix_ + "READY");
             }
         }
     }
@@ -89,7 +80,8 @@ class Channel {
     Context& context_;
     std::string port_, prefix_;
     Signal qualifier_;
-    std::vector<Held> payload_;
+    std::vector<std::pair<std::string, Signal>> payload_;
+    Snapshot held_;
     bool stalled_ = false;
 };
 

@@ -19,6 +19,10 @@ struct Timing {
     u64 read_latency_low, read_latency_high, write_latency_low, write_latency_high;
     u64 longest_stall_cycles, ready_waits_for_valid, reorder, address_first, max_outstanding;
     double stall_probability, error_probability, cycles_per_byte;
+
+    // Nothing but the device interrupts a burst, so most cycles are like the one before. A port
+    // then cruises: it takes a short path through such a cycle, which must change nothing.
+    bool allows_cruising() const { return !stall_probability && !cycles_per_byte && !reorder; }
 };
 
 // An argument's bytes in the device's address space. They belong to a NumPy array.

@@ -52,18 +52,16 @@ class Port {
 
     // One rising edge. Most ports wait for the device in most cycles, and then sleep.
     BT_INLINE void step() {
-        if (*alarms_[0] | *alarms_[1]) {
-            if (asleep_) wake();
-            tick();
-        } else if (drives_ready_asleep_) {
-            drive_ready();
+        if (asleep_) {
+            if (*alarms_[0] | *alarms_[1]) wake();
+            else return drives_ready_asleep_ ? drive_ready() : void();
         }
+        tick();
     }
     // Whoever changes a port between cycles, or reads its counters, wakes it first.
     void wake() {
         if (!asleep_) return;
         asleep_ = false;
-        alarms_[0] = &kAlwaysHigh;
         if (context_.measuring) count_sleep(context_.cycle - asleep_since_);
     }
     // From now on, this port's cycles are counted for `call`.
@@ -145,9 +143,8 @@ class Port {
     Traffic* traffic_ = nullptr;
 
   private:
-    static constexpr uint8_t kAlwaysHigh = 1;
     bool asleep_ = false, drives_ready_asleep_ = false;
-    const uint8_t* alarms_[2] = {&kAlwaysHigh, &kAlwaysHigh};
+    const uint8_t* alarms_[2] = {};
     u64 asleep_since_ = 0;
 };
 
