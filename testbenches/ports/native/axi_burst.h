@@ -10,6 +10,9 @@ namespace bittrue {
 enum BurstType { kFixed, kIncr, kWrap };
 enum Response { kOkay = 0, kSlaveError = 2 };
 
+// The processor's own prefetching stops at the end of each page.
+constexpr int kPrefetchBytes = 1024;
+
 struct Burst {
     u64 id, address;
     int beats, beat_bytes, type;

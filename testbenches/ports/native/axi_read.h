@@ -26,7 +26,9 @@ class AxiRead final : public Port {
         traffic_->bytes += bus_bytes_;
         const int beat = ++burst->beats_done;
         if (beat + 1 == burst->beats) cruising_ = nullptr, last_.set_bit(true);
-        copy_word(data_.data(), burst->inside + beat * bus_bytes_, bus_bytes_);
+        const uint8_t* word = burst->inside + beat * bus_bytes_;
+        __builtin_prefetch(word + kPrefetchBytes);
+        copy_word(data_.data(), word, bus_bytes_);
         traffic_->count(Traffic::kData, bursts_.size());
     }
 

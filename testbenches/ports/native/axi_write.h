@@ -34,7 +34,9 @@ class AxiWrite final : public Port {
         traffic_->bytes += bus_bytes_;
         const int beat = burst->beats_done++;
         if (beat + 2 == burst->beats) cruising_ = nullptr;
-        copy_word(burst->inside + beat * bus_bytes_, data_.data(), bus_bytes_);
+        uint8_t* word = burst->inside + beat * bus_bytes_;
+        __builtin_prefetch(word + kPrefetchBytes, 1);
+        copy_word(word, data_.data(), bus_bytes_);
         traffic_->count(Traffic::kData, outstanding_);
     }
 

@@ -50,7 +50,7 @@ class Harness {
 
     BT_INLINE Status tick() {
         if (!in_reset_) {
-            for (Port* port : clocked_) port->step();
+            step_ports();
         } else if (++reset_edges_ > grace_edges_ && !resets_.empty()) {
             for (Port* port : clocked_) port->check_in_reset();
         }
@@ -84,6 +84,18 @@ class Harness {
 
   private:
     static constexpr u64 kProbeCycles = 64;
+
+    // A processor predicts a virtual call far better where each port has a call site of its own.
+    BT_INLINE void step_ports() {
+        Port* const* ports = clocked_.data();
+        const size_t count = clocked_.size();
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; ++i) {
+            if (i == count) return;
+            ports[i]->step();
+        }
+        for (size_t i = 8; i < count; ++i) ports[i]->step();
+    }
 
     BT_NOINLINE void drive_reset() {
         in_reset_ = reset_left_ > 0;
