@@ -10,38 +10,32 @@ from pathlib import Path
 
 import commands
 import cv2
+import engines
 import one_call
 import scaling
 import targets
-import usual_stack
 from limit import Limit
+from replay import Recording, stock_library
+from usual_stack import UsualStack
 from workloads import WORKLOADS, Job, case_of, frame
 
 from bittrue.golden import fast
 from bittrue.testbenches.run.runner import Runner
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.testbenches.toolchain.tools import verilator
-from bittrue.vectors.case import Case
 from bittrue.vectors.timing import RANDOM
 
 ROUNDS = 9
-LEAST_SHARE, MOST_GOLDEN_SHARE = 0.85, 0.1
-LEAST_RATIOS = {"fast": 50, "light": 500}
+OURS, USUAL, LIMIT, STOCK = "bittrue", "cocotb defaults", "C++ limit", "stock Verilator alone"
+MOST_GOLDEN_SHARE = 0.1
+LEAST_SHARES = dict.fromkeys(WORKLOADS, 0.85) | {"light": 0.6}
+LEAST_RATIOS = {"fast": 50, "light": 1000}
 
 
 def timed(function: Callable[[], object]) -> float:
     began = time.perf_counter()
     function()
     return time.perf_counter() - began
-
-
-def checked_rate(runner: Runner, case: Case) -> float:
-    """Cycles a second over a whole case: power-up, transfers, protocol checks and comparison."""
-    began = time.perf_counter()
-    outcome = runner.run(case)
-    seconds = time.perf_counter() - began
-    assert outcome.failure is None, outcome.failure
-    return outcome.report().cycles / seconds
 
 
 @functools.cache
@@ -59,37 +53,48 @@ def side_by_side(name: str) -> None:
     work, cache = WORKLOADS[name], Path(empty_cache().name)
     bench, arguments = work.bench(), work.arguments(work.size)
     case, stalled = case_of(bench, arguments), case_of(bench, arguments, RANDOM)
-    limit = Limit(Job(bench, case))
+    limit, recording = Limit(Job(bench, case)), Recording(bench, case)
+    stock = stock_library(bench.design)
     cold, warm = (one_call.measure(name, work.short_size, cache) for _ in range(2))
     short = Job(bench, case_of(bench, work.arguments(work.short_size)))
-    # A shared machine's speed drifts, so the three take turns, on both sides of the slow baseline.
-    rounds = []
-    with Runner(bench, Backend()) as runner:
+    # A shared machine's speed drifts, so all take turns, and each ratio is within one round.
+    rounds, costs = [], []
+    with Runner(bench, Backend()) as runner, UsualStack(short) as usual:
         cycles = runner.run(case).report().cycles
-        for index in range(ROUNDS):
-            golden = timed(lambda: bench.model(**arguments))
-            rates = checked_rate(runner, case), limit.rate(), checked_rate(runner, stalled)
-            rounds.append((*rates, rates[0] / rates[1], golden))
-            if index == ROUNDS // 2:
-                usual, build_seconds = usual_stack.run(short)
-    ours, bare, with_stalls, share, golden = map(statistics.median, zip(*rounds, strict=True))
+        for _ in range(ROUNDS):
+            costs.append(usual.run())
+            rounds.append(
+                {
+                    USUAL: costs[-1].rate,
+                    "golden": timed(lambda: bench.model(**arguments)),
+                    "bittrue, random timing": engines.checked_rate(runner, stalled),
+                    OURS: engines.checked_rate(runner, case),
+                    LIMIT: limit.rate(),
+                    STOCK: recording.rate(stock),
+                }
+            )
+    medians = {key: statistics.median(each[key] for each in rounds) for key in rounds[0]}
+    golden, seconds = medians.pop("golden"), cycles / medians[OURS]
+    usual_cost = min(costs, key=lambda cost: cost.startup_seconds)
 
-    print(f"{name}: {work.title}, {cycles:,} cycles in {cycles / ours:.3f} s")
-    print(f"  {'':<22}{'cycles/s':>11}{'cold start':>12}{'warm start':>12}{'memory':>10}")
-    for label, rate, cold_seconds, cost in (
-        ("bittrue", ours, cold.startup_seconds, warm),
-        ("cocotb defaults", usual.rate, build_seconds + usual.startup_seconds, usual),
+    def over(other: str) -> float:
+        return statistics.median(each[OURS] / each[other] for each in rounds)
+
+    print(f"{name}: {work.title}, {cycles:,} cycles in {seconds:.3f} s")
+    print(f"  {'':<24}{'cycles/s':>11}{'cold start':>12}{'warm start':>12}{'memory':>10}")
+    for label, cold_seconds, cost in (
+        (OURS, cold.startup_seconds, warm),
+        (USUAL, usual.build_seconds + usual_cost.startup_seconds, usual_cost),
     ):
         starts = f"{cold_seconds:>10.1f} s{cost.startup_seconds:>10.1f} s"
-        print(f"  {label:<22}{rate:>11,.0f}{starts}{cost.peak_bytes / 1e6:>7.0f} MB")
-    print(
-        f"  {'bittrue, random timing':<22}{with_stalls:>11,.0f}\n  {'C++ limit':<22}{bare:>11,.0f}"
-    )
-    is_kernel = name != "light"
-    targets.hold(f"{name}, share of the limit", share, "{:.0%}", LEAST_SHARE if is_kernel else None)
-    targets.hold(f"{name}, over cocotb", ours / usual.rate, "{:.0f} times", LEAST_RATIOS.get(name))
+        print(f"  {label:<24}{medians.pop(label):>11,.0f}{starts}{cost.peak_bytes / 1e6:>7.0f} MB")
+    for label, rate in medians.items():
+        print(f"  {label:<24}{rate:>11,.0f}")
+    targets.hold(f"{name}, share of the limit", over(LIMIT), "{:.0%}", LEAST_SHARES[name])
+    targets.hold(f"{name}, over stock Verilator alone", over(STOCK), "{:.1f} times")
+    targets.hold(f"{name}, over cocotb", over(USUAL), "{:.0f} times", LEAST_RATIOS.get(name))
     what = f"{name}, golden model ({golden * 1e3:.1f} ms) over simulation"
-    targets.hold(what, golden * ours / cycles, "{:.1%}", most=MOST_GOLDEN_SHARE)
+    targets.hold(what, golden / seconds, "{:.1%}", most=MOST_GOLDEN_SHARE)
 
 
 def against_opencv() -> None:
@@ -108,4 +113,5 @@ if __name__ == "__main__":
     os.environ["PATH"] += f"{os.pathsep}{verilator().program.parent}"
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     parts = {name: functools.partial(side_by_side, name) for name in WORKLOADS}
-    targets.main(__doc__, {**parts, "opencv": against_opencv, **commands.PARTS, **scaling.PARTS})
+    parts |= {**engines.PARTS, "opencv": against_opencv, **commands.PARTS, **scaling.PARTS}
+    targets.main(__doc__, parts, engines.of_name)

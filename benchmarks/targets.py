@@ -19,9 +19,19 @@ def hold(
         _missed.append(what)
 
 
-def main(description: str | None, parts: Mapping[str, Callable[[], object]]) -> None:
+def main(
+    description: str | None,
+    parts: Mapping[str, Callable[[], object]],
+    for_bench: Callable[[str], object] | None = None,
+) -> None:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--only", choices=parts, action="append", help="Run only this part.")
-    for name in parser.parse_args().only or parts:
+    parser.set_defaults(bench=[])
+    if for_bench:
+        parser.add_argument("bench", nargs="*", help="Time these, named as for `bittrue sim`.")
+    stated = parser.parse_args()
+    for name in stated.only or (() if stated.bench else parts):
         parts[name]()
+    for name in stated.bench:
+        for_bench(name)
     sys.exit(f"Targets missed: {'; '.join(_missed)}" if _missed else 0)

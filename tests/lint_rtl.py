@@ -31,5 +31,7 @@ for name, design in ternary.designs().items():
 # The example and the test devices imitate vendor exports, unused ports and all.
 lint("gain", sorted(ROOT.glob("examples/gain/solution1/syn/verilog/*.v")))
 lint("headroom", [ROOT / "examples/forkjoin/rtl/headroom.v"])
+for top in ("gather", "classifier", "network"):
+    lint(top, [*ROOT.glob("benchmarks/shapes/*.sv"), *ROOT.glob("examples/gain/**/*s_axi.v")])
 for folder in sorted(ROOT.glob("tests/devices/*")):
     lint(folder.name, sorted(folder.glob("*.*v")))

@@ -30,7 +30,7 @@ class Netlist:
             rng.choice(shapes)()
         for register in registers:
             self.write(register)
-        self.shown = [*registers, *rng.sample(self.nets[7:], 7)]
+        self.shown = [*registers, *rng.sample(self.nets[7:], 7), self.ring()]
 
     def declare(self, kind, bits=None, starts=False):
         net = Net(f"n{len(self.lines)}", bits or self.rng.choice(WIDTHS))
@@ -75,7 +75,9 @@ class Netlist:
         self.wire(f"2 ** {self.bits(4)}", 32)
 
     def choice(self):
-        self.wire(f"{self.bits(1)} ? {self.operand()} : {self.bits(1)} ? {self.net()} : {self.net()}")
+        self.wire(
+            f"{self.bits(1)} ? {self.operand()} : {self.bits(1)} ? {self.net()} : {self.net()}"
+        )
 
     def joined(self):
         self.wire(f"{{{self.bits(3)}, {{5{{{self.bits(1)}}}}}, ~{self.net()}, 2'b10}}")
@@ -83,10 +85,17 @@ class Netlist:
     def case(self):
         rng, is_one_hot = self.rng, self.rng.random() < 0.5
         bits = rng.choice((8, 70)) if is_one_hot else 3
-        self.wire(f"{bits}'d3 >> {self.bits(1)} << {self.bits(3)} << {bits - 8}" if is_one_hot else self.bits(3), bits)
+        self.wire(
+            f"{bits}'d3 >> {self.bits(1)} << {self.bits(3)} << {bits - 8}"
+            if is_one_hot
+            else self.bits(3),
+            bits,
+        )
         subject = f"n{len(self.lines)}_ap_CS_fsm"
         self.lines.append(f"wire [{bits - 1}:0] {subject} = {self.nets[-1].name};")
-        labels = [1 << n + bits - 8 if is_one_hot else n for n in rng.sample(range(8), rng.randint(2, 6))]
+        labels = [
+            1 << n + bits - 8 if is_one_hot else n for n in rng.sample(range(8), rng.randint(2, 6))
+        ]
         arms = [(f"{bits}'d{label}", self.arm()) for label in labels] + [("default", self.arm())]
         name = self.declare("reg").name
         body = " ".join(f"{label}: {name} = {arm};" for label, arm in arms)
@@ -132,11 +141,24 @@ class Netlist:
             f"for (int i = 1; i < {words}; i++) {name}[i] <= {name}[i - 1]; end"
         )
 
+    def ring(self):
+        """Registers and a memory, each with an enable of its own, that feed each other."""
+        bits = self.rng.choice(WIDTHS)
+        word = f"{self.array('[0:1]', bits)}[{self.bits(1)}]"
+        registers = [self.declare("reg", bits) for _ in range(self.rng.randint(1, 3))]
+        names = [register.name for register in registers] + [word] * self.rng.randint(0, 1)
+        for name, source in zip(names, (*names[1:], names[0]), strict=True):
+            update = f"if ({self.bits(2)}) {name} <= {source} + {self.bits(3)};"
+            self.lines.append(f"always @(posedge ap_clk) {update}")
+        return registers[0]
+
     def write(self, register):
         rng, name = self.rng, register.name
         place = rng.choice(("", "", "", f"[{self.bits(2)}]" * (register.bits in (3, 8, 64))))
         if place and register.bits > 4:
             place = f"[{self.bits((register.bits - 1).bit_length())}]"
+        if register.bits > 8 and rng.random() < 0.3:
+            place = f"[{self.bits(2)} +: 5]"
         body = rng.choice(
             (
                 f"{name} <= {self.net()};",

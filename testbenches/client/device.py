@@ -15,6 +15,7 @@ from bittrue.testbenches.calls.tables import CallTable, tabulated
 from bittrue.testbenches.client.launch import discard_spare
 from bittrue.testbenches.client.process import KilledError
 from bittrue.testbenches.client.simulator import Simulator
+from bittrue.testbenches.client.sparse import new_simulator
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.ports.axi_memory import AxiMemory
 from bittrue.testbenches.readers.gather import Paths
@@ -125,5 +126,5 @@ def open_device(
     design = read_export(export, stated)
     for note in (*AxiMemory(design, stated).notes(), *design.notes):
         _log.warning("%s", note)
-    built = Simulator(design, stated, backend, traces=waves is not None)
+    built = new_simulator(design, stated, backend, traces=waves is not None)
     return Device(built, timing, seed, waves_path)

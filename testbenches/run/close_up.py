@@ -54,7 +54,7 @@ def _closer(
     stem = out / file_stem(bench.name, first.name)
     stem = Path(first.failure.case_file).with_suffix("") if first.failure.case_file else stem
     try:
-        failure = close_up(bench, first.case, first.failure, stem, backend=backend)
+        failure = close_up(bench, first.case, first.failure, stem, backend)
     except (InputError, ToolError) as error:
         _log.warning("there is no waveform: %s", error)
         return report
@@ -69,8 +69,8 @@ def close_up(
     case: Case,
     failure: Failure,
     stem: Path,
+    backend: Backend,
     is_whole: bool = False,
-    backend: Backend | None = None,
 ) -> Failure:
     """With `is_whole`, the waveform has every cycle. One that the failure already has is kept."""
     assert failure.cycle is not None
@@ -82,9 +82,7 @@ def close_up(
     waves = None if failure.waves else stem.with_name(f"{stem.name}.fst")
     case = replace(case, calls=case.calls[: calls_made(case, failure)])
     is_quick = cycle < _QUICK_CYCLES
-    with Runner(
-        bench, backend or Backend(), waves is not None, export, is_quick=is_quick
-    ) as runner:
+    with Runner(bench, backend, waves is not None, export, is_quick=is_quick) as runner:
         outcome = runner.run(case, waves, [transfer_log(pins, {}, (first, cycle))], window)
     if not outcome.failure or not failure.message.startswith(outcome.failure.message[:60]):
         # Another build gives the registers other random values at power-up.

@@ -336,7 +336,10 @@ class Fuzzer:
         try:
             if self._backend.is_native and confirmed.cycle is not None:
                 with contextlib.suppress(NotRepeatedError):
-                    return close_up(self._bench, case, confirmed, stem, is_whole=True), ""
+                    closer = close_up(
+                        self._bench, case, confirmed, stem, self._backend, is_whole=True
+                    )
+                    return closer, ""
             with Runner(self._bench, self._backend, traces=True) as traced:
                 traced.run(case, waves)
         except TimeIsUp:

@@ -19,7 +19,10 @@ from bittrue.testbenches.sparse.circuit import Circuit, Start
 from bittrue.testbenches.sparse.expressions import stored_bytes, words_in
 
 _SCOPES = (
-    ast.InstanceSymbol, ast.InstanceArraySymbol, ast.GenerateBlockSymbol, ast.GenerateBlockArraySymbol
+    ast.InstanceSymbol,
+    ast.InstanceArraySymbol,
+    ast.GenerateBlockSymbol,
+    ast.GenerateBlockArraySymbol,
 )
 
 

@@ -167,7 +167,9 @@ def accepts(flags: tuple[str, ...]) -> bool:
     return True
 
 
-def _units(work: Path, stems: Sequence[str], level: Sequence[str]) -> list[tuple[Path, Sequence[str]]]:
+def _units(
+    work: Path, stems: Sequence[str], level: Sequence[str]
+) -> list[tuple[Path, Sequence[str]]]:
     """Gather generated files into at most one translation unit for each core."""
     sizes = {f"{stem}.cpp": (work / f"{stem}.cpp").stat().st_size for stem in stems}
     count = max(1, min(jobs(), len(sizes), sum(sizes.values()) // _UNIT_BYTES))

@@ -35,7 +35,8 @@ def test_the_drawn_netlists_have_each_cell_in_each_sign_and_width(tmp_path):
     for cell in generator.read_netlist(export, tmp_path / "work").cells:
         bits = max(map(len, (cell.result, *cell.inputs.values())))
         drawn.add((cell.kind, bool(cell.number("A_SIGNED")), bits > logic.WORD_BITS))
-    assert cells.KINDS - {kind for kind, _, _ in drawn} == set()
+    # This Yosys writes $reduce_or for it, which means the same.
+    assert cells.KINDS - {kind for kind, _, _ in drawn} == {"$reduce_bool"}
     signed = ("$add", "$sub", "$mul", "$div", "$mod", "$lt", "$le", "$gt", "$ge", "$eq", "$sshr")
     both = (False, True)
     assert {(kind, sign, wide) for kind in signed for sign in both for wide in both} <= drawn
@@ -55,7 +56,12 @@ def plant(monkeypatch, module, path, old, new):
 
 FAULTS = {
     "a reader of one bit is not woken": (code, "_marked_if_changed", '"-changed"', '"changed"'),
-    "a register is written before it is read": (schedule, "scheduled", "in deferred", "in ()"),
+    "a register is written before it is read": (
+        schedule,
+        "_readers_first",
+        "deferred.append(group)",
+        "pass",
+    ),
     "a shift register stops": (code, "Cycle._group", "if memory and", "if False and"),
     "a sum keeps its carry": (expressions, "GroupLogic._operation", 'in "+-*"', 'in "*"'),
     "a comparison is unsigned": (logic, "Logic.less", "bits - 1] ^ 1", "bits - 1]"),
