@@ -37,7 +37,7 @@ def gather() -> Bench:
     call = {"src": _words(4096, np.uint32), "dst": np.zeros(4096, np.uint32)}
     types = dict.fromkeys(call, "unsigned")
     call |= {"factor": 12345, "n": 4096}
-    return Bench(SOURCES["gather"], model, cases=[call], name="gather", types=types)
+    return Bench(SOURCES["gather"], model, cases=[call], name="gather", top="gather", types=types)
 
 
 def classifier() -> Bench:
@@ -47,7 +47,7 @@ def classifier() -> Bench:
         return {"y": int.from_bytes(scores.tobytes(), "little")}
 
     calls = [{"x": int.from_bytes(row.tobytes())} for row in _words((2000, 16), np.uint16)]
-    return Bench(SOURCES["classifier"], model, cases=[calls], name="classifier")
+    return Bench(SOURCES["classifier"], model, cases=[calls], name="classifier", top="classifier")
 
 
 def network() -> Bench:
@@ -57,10 +57,9 @@ def network() -> Bench:
         return {"y": x}
 
     calls = [{"x": row} for row in _words((100, 32), np.uint16)]
-    types = dict.fromkeys("xy", "unsigned short")
     # One call at a time, as a host that waits for each answer makes them.
     return Bench(
-        SOURCES["network"], model, cases=[calls], name="network", types=types, overlap=False
+        SOURCES["network"], model, cases=[calls], name="network", top="network", overlap=False
     )
 
 
