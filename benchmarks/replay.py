@@ -1,4 +1,4 @@
-"""The device alone: a case's inputs are recorded once, and played to each build with no bus model."""
+"""The device alone: a case's inputs are recorded, and played to each build with no bus model."""
 
 import contextlib
 import ctypes
@@ -11,11 +11,9 @@ import jinja2
 
 from bittrue import Bench
 from bittrue._cache import cached
-from bittrue.testbenches.client.simulator import Simulator
 from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.run.runner import Runner
 from bittrue.testbenches.sim.backend import Backend
-from bittrue.testbenches.sim.messages import PowerDown
 from bittrue.testbenches.sim.native.harness import DeviceModel
 from bittrue.testbenches.toolchain import builds, compiler, tools
 from bittrue.vectors.case import Case
@@ -48,14 +46,10 @@ class Recording:
         self._export = export = bench.design
         library = _recorder(export)
 
-        class Recorder(Simulator):
-            def _device_library(self, is_quick: bool) -> Path:
-                return library
-
         with Runner(bench, Backend()) as runner:
-            runner._simulator = simulator = Recorder(export, bench.options, Backend(), False)
+            (simulator := runner._simulator).load(library)
             assert not (failure := runner.run(case).failure), failure
-            simulator._process.ask(PowerDown())
+            simulator.end_device()
             self._inputs = (simulator._process.folder / "recording.bin").read_bytes()
         self._replay = ctypes.CDLL(str(library)).bt_replay
         self._replay.restype = ctypes.c_uint64

@@ -181,7 +181,7 @@ def drawn_top(folder, seed, count):
         bodies.append("\n".join(["if (1) begin", *netlist.lines, shown, "end"]))
     folder.mkdir()
     (folder / "drawn.sv").write_text(
-        f"module drawn (input ap_clk, ap_rst, input [63:0] {', '.join(INPUTS)}, {', '.join(ports)});\n"
+        f"module drawn (input ap_clk, ap_rst, input [63:0] {', '.join([*INPUTS, *ports])});\n"
         f"wire [255:0] in = {{{', '.join(INPUTS)}}};\n" + "\n".join(bodies) + "\nendmodule\n"
     )
     return folder

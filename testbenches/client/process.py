@@ -1,6 +1,8 @@
 """A simulator's child process."""
 
 import contextlib
+import functools
+import logging
 import os
 import re
 import resource
@@ -18,6 +20,8 @@ from bittrue.errors import DeviceError, InputError, ToolError
 from bittrue.testbenches.client.launch import environment_for, in_temporary_folder, launch, remember
 from bittrue.testbenches.sim import messages
 from bittrue.testbenches.sim.channel import ParentChannel
+
+_log = logging.getLogger(__name__)
 
 # A running simulator reports progress several times a second.
 _SILENCE_SECONDS = 120
@@ -49,7 +53,7 @@ class SimulatorProcess:
         self, command: Sequence[str | Path], simulator: str, top: str, setup: messages.Setup
     ) -> None:
         self.on_progress: Callable[[int], None] = lambda cycle: None
-        self._is_end_known = False
+        self._top, self._is_end_known = setup.export.top, False
         with contextlib.ExitStack() as stack:
             started = self._launch = launch(command, environment_for(simulator, top))
             stack.callback(started.close)
@@ -85,6 +89,8 @@ class SimulatorProcess:
             self._channel.send(message)
             while isinstance(answer := self._channel.receive(), messages.Progress):
                 self.on_progress(answer.cycle)
+                if answer.is_mostly_idle:
+                    _suggest_sparse(self._top)
         except TimeoutError:
             is_stopped = self.alive and os.waitid(os.P_PID, self._process.pid, _IF_STOPPED)
             self._kill()
@@ -185,3 +191,11 @@ class SimulatorProcess:
             line for line in lines if line.startswith(("%", "- ", "[", "FATAL", "ERROR"))
         ] or lines
         return "".join(f"\n  {line}" for line in said[-_LOG_LINES:])
+
+
+@functools.cache
+def _suggest_sparse(top: str) -> None:
+    _log.warning(
+        "most of %s is idle in each cycle, so --simulator sparse may run it several times as fast",
+        top,
+    )

@@ -35,7 +35,7 @@ class Simulator:
         coverage: bool = False,
         is_quick: bool = False,
     ) -> None:
-        self.export, self.backend = export, backend
+        self.export, self.options, self.backend = export, options, backend
         self.on_progress: Callable[[int], None] = lambda cycle: None
         #: Files for the RTL to read when it is next powered up, by name.
         self.files: dict[str, str] = {}
@@ -69,7 +69,7 @@ class Simulator:
         """Start the device from a state drawn from `seed`, or with None from all zeros."""
         self.power_down()
         # Verilator takes a positive 31-bit seed.
-        zeroed = seed is None or self._setup.options.initial_state == "zero"
+        zeroed = seed is None or self.options.initial_state == "zero"
         state_seed = 0 if zeroed else int(digest([str(seed)]), 16) % (2**31 - 1) + 1
         is_new = self._process is None
         if self._process is None:
@@ -101,6 +101,11 @@ class Simulator:
         assert self._process is not None and self._powered
         power_up, self._deferred = self._deferred, None
         return self._process.answer(replace(request, power_up=power_up))
+
+    def load(self, library: Path) -> None:
+        """Use another build of the device from the next power-up on."""
+        self.close()
+        self._setup = replace(self._setup, device_library=str(library))
 
     def confirm(self) -> messages.Answer | None:
         """Have Verilator repeat the calls since the power-up, if another engine made them."""
@@ -135,11 +140,16 @@ class Simulator:
             if not process.alive or not self.backend.is_native:
                 self._end_process()
 
+    def end_device(self) -> None:
+        """Let the RTL's `final` blocks run, which otherwise waits for the next power-up."""
+        if self._process is not None:
+            self._process.ask(messages.PowerDown())
+
     def read_final_block_output(self, name: str) -> str:
-        """Let the RTL's `final` blocks run, and return what they wrote to a file."""
+        """Return what the RTL's `final` blocks write to a file."""
         if self._process is None:
             return ""
-        self._process.ask(messages.PowerDown())
+        self.end_device()
         self._process.check_files()
         path = self._process.folder / name
         text = path.read_text() if path.exists() else ""

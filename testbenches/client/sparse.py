@@ -84,7 +84,7 @@ class SparseSimulator(Simulator):
             return None
         if self._confirmer is None:
             lockstep = replace(self.backend, simulator="lockstep")
-            self._confirmer = SparseSimulator(self.export, self._setup.options, lockstep, False)
+            self._confirmer = SparseSimulator(self.export, self.options, lockstep, False)
         confirmer, answer = self._confirmer, None
         confirmer.files, confirmer.on_progress = dict(self.files), self.on_progress
         confirmer.power_up(self._seed)

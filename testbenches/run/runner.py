@@ -37,6 +37,7 @@ from bittrue.testbenches.run.fifos.probes import Depths, Usage
 from bittrue.testbenches.run.location import located
 from bittrue.testbenches.run.report import CaseReport, Failure, span_of
 from bittrue.testbenches.run.transactions import Recorder, Transfers
+from bittrue.testbenches.run.tuning import Tuner
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.testbenches.sim.messages import CallRequest, Verdict
 from bittrue.testbenches.toolchain import builds
@@ -125,6 +126,8 @@ class Runner:
             export or bench.design, options or bench.options, backend, traces, coverage, is_quick
         )
         self._counts_code, self._verifies = coverage, verifies
+        is_plain = backend == Backend() and not (traces or export or coverage or is_quick)
+        self._tuner = Tuner(bench.design) if is_plain else None
 
     def __enter__(self) -> Self:
         return self
@@ -147,10 +150,15 @@ class Runner:
             case = self.bench.completed(case)
         except CppFaultError as fault:
             return Outcome(case, (), Failure(report.CPP, fault.call_index, str(fault)))
+        if self._tuner and self._tuner.is_due:
+            self._tuner.tune(self._rerun)
+            self._simulator.load(builds.device_library(self.bench.design, waves=False))
         label = f"{self.bench.name}: {case.name}"
         self._simulator.on_progress = lambda cycle: _log.debug("%s, cycle %s", label, f"{cycle:,}")
         power_up = state_seed_of(case), waves, observers, window
         verdicts, failure, observed = self._session(case, range(len(case.calls)), *power_up)
+        if self._tuner and not failure:
+            self._tuner.add(case, _seconds(verdicts))
         if failure and waves:
             failure = replace(failure, waves=str(waves))
         if not self._counts_code:
@@ -252,6 +260,17 @@ class Runner:
         yield make
         self._simulator.power_down()
 
+    def _rerun(self, library: Path, cases: Sequence[Case]) -> float:
+        options = self._simulator.options
+        with Runner(self.bench, self._backend, verifies=False, options=options) as other:
+            other._tuner = None
+            other._simulator.load(library)
+            outcomes = [other.run(case) for case in cases]
+            other._simulator.end_device()
+        if any(outcome.failure for outcome in outcomes):
+            raise ToolError("a case that had passed failed")
+        return sum(_seconds(outcome.verdicts) for outcome in outcomes)
+
     def _play(
         self, case: Case, indices: Sequence[int], state_seed: int | None
     ) -> tuple[tuple[Verdict, ...], Failure | None]:
@@ -332,6 +351,10 @@ class Runner:
         options = replace(self.bench.options, overlap=False)
         with Runner(self.bench, self._backend, verifies=self._verifies, options=options) as calm:
             return calm.run(case).failure
+
+
+def _seconds(verdicts: Sequence[Verdict]) -> float:
+    return sum(verdict.result.sim_seconds for verdict in verdicts)
 
 
 def explained(

@@ -19,6 +19,7 @@ from bittrue.testbenches.calls.compare import Comparison
 from bittrue.testbenches.calls.tables import CallTable, ResultTable
 from bittrue.testbenches.calls.trace import Trace
 from bittrue.testbenches.sim import messages
+from bittrue.testbenches.sim.activity import Activity
 from bittrue.testbenches.sim.agent import (
     Agent,
     CallDriver,
@@ -123,6 +124,7 @@ class HostSequence(pyuvm.uvm_sequence):
         self._channel, self._setup = channel, setup
         self._power, self._item = messages.PowerUp(0, None), CallItem()
         self.connection = Connection(setup.export, setup.options, self._new_engine)
+        self._activity = Activity()
         self.env: Environment
         self._engine: Engine
 
@@ -166,16 +168,20 @@ class HostSequence(pyuvm.uvm_sequence):
         common = setup.export, setup.harness_library
         engine: Engine
         if setup.device_library:
-            engine = NativeEngine(*common, setup.device_library, power.state_seed, power.waves)
+            library, seed = setup.device_library, power.state_seed
+            engine = NativeEngine(*common, library, seed, power.waves, self._activity)
             if power.window:
                 engine.dump_only(power.window)
         else:
             engine = pin_engine_class(setup.bus_models)(*common, cocotb.top, start_clock=True)
-        engine.on_progress = lambda cycle: self._channel.send(messages.Progress(cycle))
+        engine.on_progress = self._send_progress
         for observer in power.observers:
             engine.harness.observe(observer)
         self._engine = engine
         return engine
+
+    def _send_progress(self, cycle: int) -> None:
+        self._channel.send(messages.Progress(cycle, self._activity.is_mostly_idle))
 
 
 class HostTest(pyuvm.uvm_test):

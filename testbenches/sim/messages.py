@@ -61,6 +61,7 @@ class CallRequest:
 @dataclass(frozen=True)
 class Progress:
     cycle: int
+    is_mostly_idle: bool = False
 
 
 @dataclass(frozen=True)

@@ -153,7 +153,7 @@ class Circuit:
         return reported
 
     def _signal(self, nets: Sequence[Net]) -> Signal:
-        return tuple(map(self._bits.get, nets, itertools.repeat(UNKNOWN)))  # type: ignore[arg-type]
+        return tuple(map(self._bits.get, nets, itertools.repeat(UNKNOWN)))
 
     def _input(self, cell: Cell, port: str) -> Signal:
         nets = cell.inputs[port]
@@ -285,6 +285,6 @@ def _contents(netlist: Netlist) -> dict[str, str]:
             first, mask = (address - shape["start_offset"]) * width, cell.inputs.get("EN")
             for place, value in enumerate(cell.inputs["DATA"], first):
                 if 0 <= place < len(pattern) and (not mask or mask[place % width] == "1"):
-                    pattern[place] = value if value in ("0", "1") else "x"  # type: ignore[assignment]
+                    pattern[place] = value if value in ("0", "1") else "x"
         contents[name] = "".join(pattern)
     return contents

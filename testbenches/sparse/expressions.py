@@ -117,8 +117,9 @@ class GroupLogic:
     # ---- Blocks ----
 
     def _read_in(self, block: Block, signals: Iterable[Signal]) -> None:
-        for value in {self._logic.owner(bit) for signal in signals for bit in signal} & self._own:
-            self._blocks[value] = self._blocks.get(value, block).shared_with(block)
+        for value in {self._logic.owner(bit) for signal in signals for bit in signal}:
+            if value is not None and value in self._own:
+                self._blocks[value] = self._blocks.get(value, block).shared_with(block)
 
     def _place(self, node: Value) -> None:
         block = self._blocks[node]

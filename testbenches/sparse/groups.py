@@ -14,7 +14,7 @@ from bittrue.testbenches.sparse.logic import ONE, Bit, Signal, Value
 # only one group reads joins it up to the second, which keeps the compiler's functions small.
 _MERGED_SIZE, _MOST_SIZE = 40, 1500
 # Two groups are neighbours if they share this much of their inputs.
-_LEAST_SHARED = 0.4
+_LEAST_SHARED = 0.2
 # An input with more readers, such as a reset, says nothing about which of them work together.
 _MOST_READERS = 32
 _ROUNDS = 3

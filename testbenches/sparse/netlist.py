@@ -71,7 +71,7 @@ class Netlist:
                     raise cell.refusal("a net with two drivers")
 
     def nets(self, written: Sequence[Net]) -> list[Net]:
-        return list(map(self._sources.get, written, written))  # type: ignore[arg-type]
+        return list(map(self._sources.get, written, written))
 
     def in_order(self, needed: Iterable[Net]) -> list[Cell]:
         """Return the cells that these nets depend on, each after those that it follows at once."""

@@ -2,13 +2,15 @@
 
 import functools
 import logging
+import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
 import cocotb_tools.config
 
-from bittrue._cache import cached
+from bittrue._cache import cached, entry, is_whole
 from bittrue._templating import package_texts, render
 from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.toolchain import compiler, tools
@@ -18,6 +20,7 @@ _log = logging.getLogger(__name__)
 HOST_TOP = "bittrue_host"
 #: What a coverage build writes: the counts from before the reset took hold, and those since.
 POWER_UP_FILE, COUNTS_FILE = "bittrue_power_up.dat", "bittrue_coverage.dat"
+_LIBRARY, _SECONDS = "device.so", "seconds.txt"
 _NATIVE = [f"bittrue.testbenches.{name}" for name in ("ports", "ports.native", "sim.native")]
 
 
@@ -52,34 +55,76 @@ def wrapper(
 def device_library(
     export: Export, waves: bool, coverage: bool = False, is_quick: bool = False, start: str = ""
 ) -> Path:
-    """Return the Verilated device, as a library that the native harness clocks.
+    """Return the fastest build that there is of the Verilated device."""
+    build = DeviceBuild(export, waves, coverage, is_quick, start)
+    guided = build.guided_folder / _LIBRARY
+    return guided if guided.exists() and is_whole(guided.parent) else build.library()
 
-    `start` is Verilog that sets the initial state from `seed`. All that it leaves unset, and every
-    X, is then that seed's lowest bit.
-    """
-    # The regions' functions are not Verilator's public interface, so only this release's are used.
-    inlines_eval = tools.verilator().release == (5, 52)
-    flags = ["--top-module", "bittrue_device", "-O3"]
-    flags += ["--coverage-line", "--coverage-toggle", "--coverage-underscore"] * coverage
-    if tools.verilator().release >= (5, 52):
-        flags.append("-fno-ico-change-detect")  # Only the clock hangs on the wrapper's inputs.
 
-    def fill(folder: Path) -> None:
-        _log.info("Verilating %s", export.top)
+@dataclass(frozen=True)
+class DeviceBuild:
+    """The Verilated device, as a library that the native harness clocks."""
+
+    export: Export
+    waves: bool = False
+    coverage: bool = False
+    is_quick: bool = False
+    #: Verilog that sets the initial state from `seed`. All that it leaves unset, and every X, is
+    #: then that seed's lowest bit.
+    start: str = ""
+
+    def library(self) -> Path:
+        def fill(folder: Path) -> None:
+            _log.info("Verilating %s", self.export.top)
+            began = time.monotonic()
+            self.write(folder)
+            (folder / _SECONDS).write_text(str(time.monotonic() - began))
+
+        return cached("builds", self._key, fill) / _LIBRARY
+
+    def seconds(self) -> float:
+        """Return how long it took to build."""
+        return float(self.library().with_name(_SECONDS).read_text())
+
+    def write(self, folder: Path, guidance: tuple[str, ...] = ()) -> Path:
+        """Build it in `folder`. `guidance` is the compiler's flags for a profile."""
         files = {"POWER_UP_FILE": POWER_UP_FILE, "COUNTS_FILE": COUNTS_FILE}
+        # The regions' functions are not Verilator's public interface. Only this release's are used.
+        inlines_eval = tools.verilator().release == (5, 52)
         main = render(
-            "testbenches.toolchain/device.cpp.j2", export=export, waves=waves, start=start,
-            coverage=coverage and files, inlines_eval=inlines_eval,
+            "testbenches.toolchain/device.cpp.j2", export=self.export, waves=self.waves,
+            start=self.start, coverage=self.coverage and files, inlines_eval=inlines_eval,
         )  # fmt: skip
-        (folder / "device.sv").write_text(wrapper(export, waves, start=start))
-        sources = [*_sources(export), folder / "device.sv"]
-        how = compiler.Build(waves, is_quick, has_uniform_x=bool(start))
-        objects, libraries = compiler.verilate(folder, sources, flags, main, how)
-        compiler.link_library(objects, folder / "device.so", libraries)
+        (folder / "device.sv").write_text(wrapper(self.export, self.waves, start=self.start))
+        sources = [*_sources(self.export), folder / "device.sv"]
+        how = compiler.Build(self.waves, self.is_quick, bool(self.start), guidance)
+        objects, libraries = compiler.verilate(folder, sources, self._flags, main, how)
+        compiler.link_library(objects, folder / _LIBRARY, [*libraries, *guidance])
         compiler.discard_work(folder)
+        return folder / _LIBRARY
 
-    key = [*compiler.identity(), *device_identity(export), start, *flags, str((waves, is_quick))]
-    return cached("builds", key, fill) / "device.so"
+    @property
+    def guided_key(self) -> list[str]:
+        return [*self._key, "guided"]
+
+    @property
+    def guided_folder(self) -> Path:
+        """It has no library if a profile-guided build was tried, and was no faster."""
+        return entry("builds", self.guided_key)
+
+    @functools.cached_property
+    def _key(self) -> list[str]:
+        how = self.start, *self._flags, str((self.waves, self.is_quick))
+        return [*compiler.identity(), *device_identity(self.export), *how]
+
+    @property
+    def _flags(self) -> list[str]:
+        flags = ["--top-module", "bittrue_device", "-O3"]
+        if self.coverage:
+            flags += ["--coverage-line", "--coverage-toggle", "--coverage-underscore"]
+        if tools.verilator().release >= (5, 52):
+            flags.append("-fno-ico-change-detect")  # Only the clock hangs on the wrapper's inputs.
+        return flags
 
 
 def device_identity(export: Export) -> list[str]:

@@ -56,6 +56,8 @@ class Build:
     is_quick: bool = False
     #: An X that the RTL assigns is filled as a variable that is not set is, and not at random.
     has_uniform_x: bool = False
+    #: The compiler's flags that record a profile, or use one.
+    guidance: tuple[str, ...] = ()
 
 
 def identity() -> list[str]:
@@ -99,7 +101,9 @@ def verilate(
     tracing = ["--trace-fst"] if waves else []
     # A dataflow region with many ports has a sensitivity list of over 40,000 tokens.
     limits = ["--preproc-token-limit", "100000000"] if tool.release >= (5, 40) else []
-    options = [*VERILATOR_FLAGS, *limits, *flags, *tracing]
+    # Short functions compile faster, and run slower.
+    splitting = ["--output-split-cfuncs", "500"] if how.is_quick else []
+    options = [*VERILATOR_FLAGS, *limits, *flags, *tracing, *splitting]
     tool.verilate([*options, "-Mdir", ".", *includes, *names], work)
 
     lists = (work / "Vtop_classes.mk").read_text().replace("\\\n", " ")
@@ -112,7 +116,7 @@ def verilate(
         _mend_initial_state(work / f"{stem}.cpp", how.has_uniform_x)
     hot = [*listed("CLASSES_FAST|SUPPORT_FAST"), "main"]
     hot_bytes = sum((work / f"{stem}.cpp").stat().st_size for stem in hot)
-    units = _units(work, hot, ["-O0"] if how.is_quick else _optimising(hot_bytes))
+    units = _units(work, hot, ["-O0"] if how.is_quick else [*_optimising(hot_bytes), *how.guidance])
     units += _units(work, listed("CLASSES_SLOW|SUPPORT_SLOW"), ["-O0"])
     defines = (f"-DVM_TRACE={int(waves)}", f"-DVM_TRACE_FST={int(waves)}")
     with Pool(jobs()) as pool:

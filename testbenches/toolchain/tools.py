@@ -147,6 +147,8 @@ def versions(simulator: str | None) -> dict[str, str]:
         found[simulator] = "".join(re.findall(r"version (\S+)", banner)[:1])
     elif simulator:
         found["verilator"] = "{}.{:03}".format(*verilator().release)
+    if simulator in ("sparse", "lockstep"):
+        found["yosys"] = run_tool([yosys(), "-V"], None, yosys().parent).split()[1]
     return found | {"python": platform.python_version()}
 
 

@@ -84,6 +84,17 @@ class DeviceModel:
     def dump_only(self, window: Window) -> None:
         self.library.bt_device_window(ctypes.c_void_p(self.handle), *map(ctypes.c_uint64, window))
 
+    @property
+    def has_state(self) -> bool:
+        """Only Verilator's plain build shows its variables."""
+        return hasattr(self.library, "bt_device_state")
+
+    def state(self) -> NDArray[np.uint8]:
+        """Return a copy of all the design's variables."""
+        self.library.bt_device_state.restype, size = ctypes.c_void_p, ctypes.c_uint64()
+        address = self.library.bt_device_state(ctypes.c_void_p(self.handle), ctypes.byref(size))
+        return np.frombuffer(ctypes.string_at(address, size.value), np.uint8)
+
     def close(self) -> None:
         self.library.bt_device_close(ctypes.c_void_p(self.handle))
 
