@@ -158,8 +158,11 @@ class Simulator:
 
     def close(self) -> None:
         try:
-            self.power_down()
+            # Nothing else can be read any more, so how the process ends is of no concern.
+            if self._waves:
+                self.power_down()
         finally:
+            self._powered = False
             self._end_process()
 
     def _device_library(self, is_quick: bool) -> Path:
