@@ -134,7 +134,8 @@ def _marked_if_changed(readers: Mapping[int, _Marks], bits: int) -> Iterator[str
         if mask.bit_count() < bits:
             yield from _marked(marks, f"ones_if(changed & {literal(mask)})")
         else:
-            yield from _marked(marks, ("-changed" if bits == 1 else "ones_if(changed)") * is_plain)
+            condition = "-changed" if bits == 1 else "ones_if(changed)"
+            yield from _marked(marks, condition if is_plain else "")
     yield "}"
 
 

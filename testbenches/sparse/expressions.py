@@ -112,7 +112,7 @@ class GroupLogic:
         exists = f"{index} < {memory.words}"
         if memory.is_shift_register:
             index = f"({name}_head + {index}) % {ring_words(memory)}"
-        return f"{name}[{index}]", exists * (highest >= memory.words)
+        return f"{name}[{index}]", exists if highest >= memory.words else ""
 
     # ---- Blocks ----
 

@@ -63,7 +63,8 @@ def _readers_first(clocked: Sequence[Group]) -> tuple[list[Group], list[Group]]:
             order[group] = None
             for writer in reads[group]:
                 waiting[writer] -= 1
-                ready += [writer] * (not waiting[writer])
+                if not waiting[writer]:
+                    ready.append(writer)
     return list(order), deferred
 
 

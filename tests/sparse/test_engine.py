@@ -115,7 +115,7 @@ def test_a_failure_that_only_the_engine_has_is_not_blamed_on_the_device(tmp_path
     body = "always @(posedge ap_clk) ap_return <= a + 1 `ifdef BITTRUE_SPARSE + (a == 9) `endif ;"
     folder = trusted(tmp_path, body)
     (tmp_path / "b.py").write_text(BENCH % ("0, 1", 9))
-    output = cli("sim", "b.py", "--simulator", "sparse", cwd=tmp_path, status=2)
+    output = cli("sim", "b.py", "--simulator", "sparse", cwd=tmp_path, status=3)
     assert "the sparse engine differs from Verilator on step" in output
     assert "ap_return: sparse 0x0000000b, Verilator 0x0000000a" in output
     assert "FAIL" not in output and not marker(folder).exists()
