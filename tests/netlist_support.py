@@ -19,7 +19,7 @@ class Net:
 
 class Netlist:
     def __init__(self, rng):
-        self.rng, self.lines, self.nets = rng, [], []
+        self.rng, self.lines, self.nets, self.sources = rng, [], [], {}
         for _ in range(4):
             bits = rng.choice(WIDTHS)
             self.wire(f"in[{rng.randrange(257 - bits)} +: {bits}]", bits)
@@ -40,7 +40,9 @@ class Netlist:
         return net
 
     def wire(self, expression, bits=None):
-        self.lines.append(f"assign {self.declare('wire', bits).name} = {expression};")
+        name = self.declare("wire", bits).name
+        self.lines.append(f"assign {name} = {expression};")
+        self.sources[name] = expression
 
     def constant(self):
         bits = self.rng.choice(WIDTHS)
@@ -65,8 +67,9 @@ class Netlist:
         op = self.rng.choice(BINARY)
         amount = self.bits(self.rng.choice((1, 3, 6, 7, 9)))
         a, b = self.net(), amount if op[:2] in ("<<", ">>") else self.operand()
-        # Verilator takes a number over itself for 1, even if it is 0.
-        self.wire(f"{a} {op} {'in[6:0]' if (a, op) == (b, '/') else b}")
+        # 0 / 0 is X. Verilator makes it 1 where it sees that the operands are one, and else 0.
+        is_same = self.sources.get(a, a) == self.sources.get(b, b)
+        self.wire(f"{a} {op} {'in[6:0]' if op == '/' and is_same else b}")
 
     def unary(self):
         self.wire(f"{self.rng.choice(UNARY)}{self.net()}")

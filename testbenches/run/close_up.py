@@ -78,8 +78,8 @@ def close_up(
     export = replace(bench.design, watches=tuple(process.watch for process in processes))
     pins = [watch.pin for watch in export.watches]
     first = max(cycle - _CYCLES_BEFORE, 0)
-    window = None if is_whole else (first, cycle + _CYCLES_AFTER)
     waves = None if failure.waves else stem.with_name(f"{stem.name}.fst")
+    window = (first, cycle + _CYCLES_AFTER) if waves and not is_whole else None
     case = replace(case, calls=case.calls[: calls_made(case, failure)])
     is_quick = cycle < _QUICK_CYCLES
     with Runner(bench, backend, waves is not None, export, is_quick=is_quick) as runner:

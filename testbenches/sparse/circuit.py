@@ -29,7 +29,7 @@ IS_REGISTER = "bittrue_register"
 #: A variable is loaded from a line of a file, and a vector of 64-bit numbers is written as a line.
 LOADS, LINE, REPORTS = "bittrue_loads", "bittrue_line", "bittrue_reports"
 MAX_MEMORY_BITS = 1 << 32
-_KNOWN = (*REGISTERS, "$memrd_v2", "$memwr_v2", *cells.KINDS)
+_KNOWN = (*REGISTERS, "$memrd_v2", "$memwr_v2", "$dlatch", *cells.KINDS)
 
 
 @dataclass(frozen=True)
@@ -113,8 +113,7 @@ class Circuit:
         starts = _starts(self._netlist)
         for cell in order:
             if cell.kind not in _KNOWN:
-                is_latch = cell.kind == "$dlatch"
-                raise cell.refusal("a latch" if is_latch else f"a cell of Yosys's type {cell.kind}")
+                raise cell.refusal(f"a cell of Yosys's type {cell.kind}")
             if cell.kind in REGISTERS:
                 parts[cell] = [(self.logic.stored(bits), s) for bits, s in _runs(cell, starts)]
                 stored[cell] = tuple(bit for value, _ in parts[cell] for bit in value.signal)
@@ -170,6 +169,11 @@ class Circuit:
             memory = self._memory(cell)
             return self._read(memory, self._address(memory, cell))
         ports = {port: self._input(cell, port) for port in cell.inputs}
+        if cell.kind == "$dlatch":
+            # Exports write `if (ce == 0) ... else if (ce == 1) ...`, which never holds a value.
+            if ports["EN"] != constant(cell.number("EN_POLARITY"), 1):
+                raise cell.refusal("a latch")
+            return ports["D"]
         signed = "".join(port for port in "AB" if cell.number(f"{port}_SIGNED"))
         try:
             return cells.result(cell.kind, Operation(self.logic, ports, signed, len(cell.result)))

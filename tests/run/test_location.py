@@ -67,6 +67,13 @@ def test_a_wrong_beat_is_traced_after_the_verdict(tmp_path):
     assert view.index("dut.y_din[7:0]") < view.index("dut.x_dout[7:0]")
 
 
+def test_a_failure_that_has_its_whole_waveform_is_still_looked_into(tmp_path):
+    words = ("sim", chain_bench(tmp_path, SIXTH), "--case", "slow-0/ideal", "--waves", "all.fst")
+    output, _, failure = failure_of(tmp_path, *words, BITTRUE_NO_WAVES="")
+    assert "store_U0 is busy in WORDS (src/chain.cpp:5)" in failure["active"]
+    assert failure["waves"].endswith(".fst") and "no waveform" not in output
+
+
 def test_what_was_never_written_is_said_to_be_so(tmp_path):
     export = edited(
         tmp_path, GAIN, ("assign m_axi_gmem_WSTRB = ", "assign m_axi_gmem_WSTRB = 8'h0f & (")

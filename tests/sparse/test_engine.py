@@ -121,6 +121,12 @@ def test_a_failure_that_only_the_engine_has_is_not_blamed_on_the_device(tmp_path
     assert "FAIL" not in output and not marker(folder).exists()
 
 
+def test_branches_that_cover_every_value_are_no_latch(tmp_path):
+    body = "always @* if (1'b0 == a[0]) ap_return = a; else if (1'b1 == a[0]) ap_return = 5;"
+    with bittrue.simulate(device(tmp_path, body), simulator="lockstep") as dut:
+        assert [dut.call(a=a)["return"] for a in (8, 9)] == [8, 5]
+
+
 REFUSED = {
     "a latch, at step.v:6": "always @* if (ap_start) ap_return = a;",
     "on the clock's falling edge": "always @(negedge ap_clk) ap_return <= a;",
