@@ -1,6 +1,7 @@
 """Has Hypothesis search for a failing case and shrink it, then confirms and saves it."""
 
 import contextlib
+import functools
 import itertools
 import logging
 import math
@@ -34,6 +35,7 @@ from bittrue.testbenches.run.scenarios import Scenario, count_values, scenarios,
 from bittrue.testbenches.run.time_limit import TimeIsUp, TimeLimit
 from bittrue.testbenches.run.zeroing import is_same_failure, zeroed
 from bittrue.testbenches.sim.backend import Backend
+from bittrue.testbenches.toolchain.compiler import jobs
 from bittrue.vectors import files
 from bittrue.vectors.case import Call, Case
 
@@ -107,7 +109,8 @@ class Fuzzer:
         return Findings(report, self._examples, self._last_end - self._first_end, interrupted)
 
     def _search(self, runner: Runner, seed: int, examples: float) -> None:
-        with lookahead(runner) as ahead, contextlib.suppress(_Stop):
+        another = functools.partial(Runner, self._bench, self._backend) if jobs() > 1 else None
+        with lookahead(runner, another) as ahead, contextlib.suppress(_Stop):
             while self._examples < examples and not self._smallest:
                 # A short batch has only the simplest examples, and C++ may discard them all.
                 spare = _RETRY_EXAMPLES if self._bench.cpp else 0

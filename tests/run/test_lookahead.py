@@ -1,5 +1,6 @@
 """The fuzzer draws ahead of the simulator, which must lose no failure and reorder none."""
 
+import contextlib
 import threading
 from types import SimpleNamespace
 
@@ -81,6 +82,23 @@ def test_nothing_runs_after_a_failure():
         assert [label for label, _ in ahead.outcomes(leaving=3)] == [0]
         assert [label for label, _ in ahead.outcomes()] == [1]
     assert ran == ["a", "b"]
+
+
+def test_with_two_simulators_the_first_failure_is_still_the_last_outcome():
+    later_has_failed = threading.Event()
+
+    def run(case):
+        if case == 150:
+            assert later_has_failed.wait(60)
+        if case == 151:
+            later_has_failed.set()
+        return SimpleNamespace(failure="wrong" if case >= 150 else None)
+
+    runner = SimpleNamespace(run=run)
+    with lookahead(runner, lambda: contextlib.nullcontext(runner)) as ahead:
+        for case in range(160):
+            ahead.submit(case, case)
+        assert [label for label, _ in ahead.outcomes()] == list(range(151))
 
 
 def test_a_time_limit_waits_only_for_the_case_that_has_begun():
