@@ -2,7 +2,7 @@
 // The bytes of a word that lie past the end of its row are undefined.
 module bt_unpacker #(
     parameter int BUS_BYTES  = 8,  // Bytes in a word from memory; a power of two, at most 32
-    parameter int WORD_BYTES = 8   // Bytes in a word to the kernel; likewise
+    parameter int WORD_BYTES = 8   // Bytes in a word to the kernel; likewise, or any below BUS_BYTES
 ) (
     input  logic                    clk_i,
     input  logic                    rst_i,        // Synchronous

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from bittrue.testbenches.client.start import simulate
     from bittrue.testbenches.cpp.model import cpp_model
     from bittrue.testbenches.kernels.fast.corners import explain_corners
+    from bittrue.testbenches.kernels.halide.benches import halide_bench
     from bittrue.testbenches.kernels.ternary.bench import ternary_bench
     from bittrue.testbenches.run.check import Bench
     from bittrue.vectors.stream import Stream
@@ -35,6 +36,7 @@ __all__ = [
     "ToolError",
     "cpp_model",
     "explain_corners",
+    "halide_bench",
     "simulate",
     "ternary_bench",
 ]
@@ -49,6 +51,7 @@ _HOMES = {
     "Timing": "vectors.timing",
     "cpp_model": "testbenches.cpp.model",
     "explain_corners": "testbenches.kernels.fast.corners",
+    "halide_bench": "testbenches.kernels.halide.benches",
     "simulate": "testbenches.client.start",
     "ternary_bench": "testbenches.kernels.ternary.bench",
 }

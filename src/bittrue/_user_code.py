@@ -1,9 +1,17 @@
-"""Errors that a user's own code raises."""
+"""Runs a user's own code, and describes the errors that it raises."""
 
 import traceback
 from pathlib import Path
+from typing import Any
 
+from bittrue._reading import to_text
 from bittrue.errors import InputError
+
+
+def run_source(content: bytes, path: Path, names: dict[str, Any]) -> None:
+    # Python reads a declared encoding by itself, but not the UTF-16 that PowerShell writes.
+    source = to_text(content) if b"\0" in content else content
+    exec(compile(source, path, "exec"), names)
 
 
 def describe_error(error: BaseException) -> str:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from bittrue._cache import digest
-from bittrue._reading import read_bytes, to_text
-from bittrue._user_code import describe_error
+from bittrue._reading import read_bytes
+from bittrue._user_code import describe_error, run_source
 from bittrue.errors import InputError, ToolError
 from bittrue.hls.flow import Core
 from bittrue.testbenches.bench import family
@@ -146,9 +146,7 @@ def _from_file(name: str) -> list[BenchDefinition]:
     imports = Imports(path.parent)
     imports.activate()
     try:
-        # Python reads a declared encoding by itself, but not the UTF-16 that PowerShell writes.
-        source = to_text(content) if b"\0" in content else content
-        exec(compile(source, path, "exec"), vars(module))
+        run_source(content, path, vars(module))
     except ToolError:
         raise
     except (Exception, SystemExit) as error:

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from bittrue._files import write_atomically
-from bittrue.hls.flow import generate
 from bittrue.testbenches.bench.loader import builtin_cores
+from bittrue.testbenches.toolchain.xls import generate
 
 if __name__ == "__main__":
     paths = {Path(sys.argv[1]) / core.file_name: core for core in builtin_cores()}

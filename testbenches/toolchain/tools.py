@@ -117,17 +117,17 @@ def verilator() -> Verilator:
         except ToolError as error:
             _log.debug("%s", error)
     # Every run needs it, and its 11,000 files are checked only once it has failed.
-    prefix = _install(VERILATOR_PACKAGES, VERILATOR_WANTED, verify=False)
+    prefix = install(VERILATOR_PACKAGES, VERILATOR_WANTED, verify=False)
     with contextlib.suppress(ToolError):
         return describe(prefix / VERILATOR_PROGRAM)
-    return describe(_install(VERILATOR_PACKAGES, VERILATOR_WANTED) / VERILATOR_PROGRAM)
+    return describe(install(VERILATOR_PACKAGES, VERILATOR_WANTED) / VERILATOR_PROGRAM)
 
 
 @functools.cache
 def icarus() -> Path:
     """Return the folder that holds `iverilog` and `vvp`."""
     found = shutil.which("iverilog")
-    return Path(found).parent if found else _install(ICARUS_PACKAGES, "Icarus Verilog") / "bin"
+    return Path(found).parent if found else install(ICARUS_PACKAGES, "Icarus Verilog") / "bin"
 
 
 @functools.cache
@@ -135,7 +135,7 @@ def yosys() -> Path:
     """Return a Yosys that reads SystemVerilog through slang."""
     if (found := shutil.which("yosys")) and reads_slang(Path(found)):
         return Path(found)
-    return _install(YOSYS_PACKAGES, "Yosys with read_slang") / "bin" / "yosys"
+    return install(YOSYS_PACKAGES, "Yosys with read_slang") / "bin" / "yosys"
 
 
 def versions(simulator: str | None) -> dict[str, str]:
@@ -221,7 +221,11 @@ def installed(packages: Sequence[str]) -> Path | None:
     return prefix if is_whole(prefix) else None
 
 
-def _install(packages: Sequence[str], what: str, verify: bool = True) -> Path:
+def install(
+    packages: Sequence[str], what: str, verify: bool = True, wheels: Sequence[str] = ()
+) -> Path:
+    """Return where conda-forge's packages are. With a Python among them, pip adds `wheels`."""
+
     def fill(prefix: Path) -> None:
         if not may_install():
             raise ToolError(f"{what} is not on PATH, and BITTRUE_NO_INSTALL forbids installing it")
@@ -229,7 +233,10 @@ def _install(packages: Sequence[str], what: str, verify: bool = True) -> Path:
         command = [sys.executable, "-P", str(Path(__file__).with_name("installer.py")), str(prefix)]
         try:
             run_tool([*command, *packages], None, Path(sys.executable).parent, "the installer")
+            if wheels:
+                pip = [prefix / "bin" / "python", "-I", "-m", "pip", "install", "--no-cache-dir"]
+                run_tool([*pip, "--only-binary=:all:", *wheels], None, prefix / "bin", "pip")
         except ToolError as error:
             raise ToolError(f"cannot install {what}: {error}\nPut it on PATH instead.") from None
 
-    return cached(TOOLS, packages, fill, verify)
+    return cached(TOOLS, [*packages, *wheels], fill, verify)

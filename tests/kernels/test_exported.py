@@ -3,8 +3,8 @@
 import pytest
 from support import ROOT, needs_xls
 
-from bittrue.hls import flow
 from bittrue.testbenches.bench.loader import builtin_cores
+from bittrue.testbenches.toolchain import xls
 
 EXPORTED = ROOT / "rtl" / "exported"
 CORES = {core.file_name: core for core in builtin_cores()}
@@ -17,4 +17,4 @@ def test_every_built_in_core_is_committed_so_that_xls_is_not_needed():
 @needs_xls
 @pytest.mark.parametrize("name", CORES)
 def test_the_committed_rtl_is_fresh(name):
-    assert (EXPORTED / name).read_text() == flow.generate(CORES[name])
+    assert (EXPORTED / name).read_text() == xls.generate(CORES[name])

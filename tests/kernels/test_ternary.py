@@ -10,13 +10,13 @@ from support import IS_NIGHTLY, ROOT, cli, edited, needs_xls
 
 import bittrue
 from bittrue.golden.ternary import Window, accumulator_bits
-from bittrue.hls import flow
 from bittrue.hls import ternary as hls
 from bittrue.networks import datasets, inference
 from bittrue.networks.pipeline import timing
 from bittrue.networks.pipeline.design import choose
 from bittrue.testbenches.kernels.ternary import bench as ternary
 from bittrue.testbenches.kernels.ternary import weights
+from bittrue.testbenches.toolchain import xls
 
 LAYERS = ["conv1", "pool1", "conv2", "pool2", "fc1", "fc2"]
 #: What examples/lenet/train.py measured for the float network on the same digits.
@@ -134,7 +134,7 @@ def test_a_call_without_frames_ends_and_leaves_the_next_one_right():
 
 def test_the_accumulators_are_as_wide_as_the_model_derives():
     engine = ternary.designs()["ternary"].stages[4].engine
-    text = flow.verilog(hls.core(engine), ROOT / "rtl" / "exported")
+    text = xls.verilog(hls.core(engine), ROOT / "rtl" / "exported")
     assert f"reg [{accumulator_bits(800) - 1}:0] ____state" in text
 
 

@@ -16,6 +16,7 @@ from bittrue.cli import (
     fifos,
     flow,
     fuzz,
+    halide,
     mutate,
     net,
     profile,
@@ -44,6 +45,7 @@ app.add_typer(run, name="run")
 run.command()(run_fast.fast)
 run.command()(ternary.ternary)
 run.command()(net.net)
+run.command("halide")(halide.run_pipeline)
 app.command()(fuzz.fuzz)
 app.command()(sim.replay)
 app.command()(board.export)
@@ -52,6 +54,7 @@ app.command()(exports.inspect)
 app.command()(exports.init)
 app.command()(quantize.quantize)
 app.command()(ternary.generate)
+app.command("halide")(halide.compile_pipeline)
 app.command()(net.schedules)
 app.add_typer(flow.app, name="flow")
 app.command()(profile.profile)

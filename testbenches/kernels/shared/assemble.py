@@ -7,7 +7,8 @@ from importlib import resources
 from pathlib import Path
 
 from bittrue._cache import cached
-from bittrue.hls import flow
+from bittrue.hls.flow import Core
+from bittrue.testbenches.toolchain import xls
 
 _RTL = Path(str(resources.files("bittrue.rtl")))
 
@@ -24,7 +25,7 @@ def top(kernel: str, **parameters: int) -> str:
 def assemble(
     kernel: str,
     top_text: str,
-    cores: Iterable[flow.Core],
+    cores: Iterable[Core],
     arguments: Mapping[str, tuple[str, str | None]],
     roms: Mapping[str, str] | None = None,
 ) -> Path:
@@ -33,7 +34,7 @@ def assemble(
     `arguments` gives each one's C type and, for a pointer, its m_axi port.
     """
     sources = {f"{kernel}.sv": top_text, **_shell(top_text), **(roms or {})}
-    sources |= {f"{core.module}.v": flow.verilog(core, _RTL / "exported") for core in cores}
+    sources |= {f"{core.module}.v": xls.verilog(core, _RTL / "exported") for core in cores}
     files = {f"syn/verilog/{name}": text for name, text in sources.items()}
     signature = {
         name: {

@@ -1,0 +1,1 @@
+"""The bench and the folder of a compiled Halide pipeline."""
