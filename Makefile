@@ -9,6 +9,7 @@ BUILT_IN := conv fast fast-sad fast-sad8 pointwise ternary ternary-conv ternary-
 
 sim: $(VENV)/.all
 	$(BIN)/bittrue cosim examples/gain --no-html
+	$(BIN)/bittrue halide examples/halide/fast.py --no-html
 	$(BIN)/bittrue sim $(ARGS)
 
 fuzz: $(VENV)/.all

@@ -6,6 +6,7 @@ from bittrue.testbenches.kernels.ternary import bench as ternary
 from bittrue.testbenches.toolchain.tools import verilator
 
 ROOT = Path(__file__).parent.parent
+KERNELS = ("fast", "pointwise", "conv")
 
 
 def lint(top, sources, *flags):
@@ -27,6 +28,10 @@ for name, design in ternary.designs().items():
     folder = ternary.export(design) / "syn" / "verilog"
     print(name, end=": ")
     lint("ternary", [*ROOT.glob("rtl/*.vlt"), *sorted(folder.glob("*.*v"))], "-Wall", "-Irtl")
+
+# These parts of the shell serve only the tops that `bittrue halide` writes.
+for top in ("bt_scan", "bt_row_reader", "bt_row_writer"):
+    lint(top, [path for path in shell if not path.name.startswith(KERNELS)], "-Wall", "-Irtl")
 
 # The example and the test devices imitate vendor exports, unused ports and all.
 lint("gain", sorted(ROOT.glob("examples/gain/solution1/syn/verilog/*.v")))

@@ -1,10 +1,11 @@
 """What the tests share: small devices, ways to plant a bug in one, and the command line."""
 
-import importlib.util
+import inspect
 import os
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
 
 import bittrue
+from bittrue.testbenches.toolchain import xls
 from bittrue.testbenches.toolchain.tools import icarus
 
 ROOT = Path(__file__).parent.parent
@@ -22,7 +24,7 @@ GAIN_BENCH = GAIN.parent / "gain_bench.py"
 PUPPET, PIXELS, REGISTERS, HANDSHAKES, ADDER = (
     DEVICES / name for name in ("puppet", "pixels", "registers", "handshakes", "adder")
 )
-needs_xls = pytest.mark.skipif(not importlib.util.find_spec("xls"), reason="XLS has no wheel here")
+needs_xls = pytest.mark.skipif(not xls.has_wheel(), reason="XLS has no wheel here")
 IS_NIGHTLY = os.environ.get("HYPOTHESIS_PROFILE") == "nightly"
 nightly = pytest.mark.skipif(not IS_NIGHTLY, reason="a long run, for `make nightly`")
 
@@ -36,6 +38,16 @@ def edited(tmp_path, export, *edits):
         (path,) = (path for path in sources if old in path.read_text())
         path.write_text(path.read_text().replace(old, new))
     return copy
+
+
+def plant(monkeypatch, module, path, old, new):
+    """Replace a function with a copy that has one edit."""
+    *classes, name = path.split(".")
+    owner = getattr(module, classes[0]) if classes else module
+    source, names = textwrap.dedent(inspect.getsource(getattr(owner, name))), {}
+    assert old in source
+    exec(source.replace(old, new), vars(module), names)
+    monkeypatch.setattr(owner, name, names[name])
 
 
 def gain_call(n=200):

@@ -234,7 +234,7 @@ def install(
         try:
             run_tool([*command, *packages], None, Path(sys.executable).parent, "the installer")
             if wheels:
-                pip = [prefix / "bin" / "python", "-I", "-m", "pip", "install", "--no-cache-dir"]
+                pip = [f"{prefix}/bin/python", "-I", "-m", "pip", "install", "--no-cache-dir"]
                 run_tool([*pip, "--only-binary=:all:", *wheels], None, prefix / "bin", "pip")
         except ToolError as error:
             raise ToolError(f"cannot install {what}: {error}\nPut it on PATH instead.") from None

@@ -1,4 +1,4 @@
-"""Runs XLS in a child interpreter. Its wheel is for one Python alone, which is installed if need be."""
+"""Runs XLS in a child interpreter. Its wheel is for one Python, which may have to be installed."""
 
 import functools
 import importlib.util

@@ -1,11 +1,8 @@
 """The sparse engine against Verilator on drawn netlists, and faults planted in its generator."""
 
-import inspect
-import textwrap
-
 import pytest
 from netlist_support import drawn_top, samples
-from support import nightly
+from support import nightly, plant
 
 import bittrue
 from bittrue.testbenches.design.options import Options
@@ -43,14 +40,8 @@ def test_the_drawn_netlists_have_each_cell_in_each_sign_and_width(tmp_path):
     assert {(kind, sign, wide) for kind in signed for sign in both for wide in both} <= drawn
 
 
-def plant(monkeypatch, module, path, old, new):
-    """Replace a function of the generator with a copy that has one edit."""
-    *classes, name = path.split(".")
-    owner = getattr(module, classes[0]) if classes else module
-    source, names = textwrap.dedent(inspect.getsource(getattr(owner, name))), {}
-    assert old in source
-    exec(source.replace(old, new), vars(module), names)
-    monkeypatch.setattr(owner, name, names[name])
+def plant_in_generator(monkeypatch, module, path, old, new):
+    plant(monkeypatch, module, path, old, new)
     texts = builds.package_texts(builds.__package__)
     monkeypatch.setattr(builds, "package_texts", lambda _: [*texts, path, new])
 
@@ -72,9 +63,9 @@ FAULTS = {
 
 
 @pytest.mark.parametrize(
-    "fault", [pytest.param(f, marks=[nightly] * (n > 2)) for n, f in enumerate(FAULTS)]
+    "fault", [pytest.param(f, marks=[nightly] if n > 2 else []) for n, f in enumerate(FAULTS)]
 )
 def test_a_fault_in_the_generator_is_caught(tmp_path, monkeypatch, fault):
-    plant(monkeypatch, *FAULTS[fault])
+    plant_in_generator(monkeypatch, *FAULTS[fault])
     with pytest.raises(bittrue.ToolError, match=r"differs from Verilator.*\n  cycle \d+, y\d+: sp"):
         run_in_lockstep(drawn_top(tmp_path / "top", 0, COUNT))

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 
 from bittrue._cache import ADVICE, cache_root
 from bittrue.errors import ToolError
-from bittrue.testbenches.toolchain import tools
+from bittrue.testbenches.toolchain import tools, xls
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
@@ -39,7 +39,8 @@ _EXTRAS = {
     "cpp": "cosim, and C++ as the model",
     "onnx": "ONNX models",
     "dask": "--scheduler",
-    "xls": "generate, and RTL that is not committed",
+    "halide": "Halide pipelines",
+    "xls": "generate, halide, and RTL that is not committed",
 }
 # Enough for one design's build, and for that with Verilator's download and installation.
 _BUILD_BYTES, _INSTALL_BYTES, _SCRATCH_BYTES = 200e6, 1.5e9, 20e6
@@ -160,7 +161,11 @@ def _packages() -> _Finding:
 
 def _extra(extra: str) -> _Finding:
     if not (requirements := _requirements(extra)) and extra == "xls":
-        return _ABSENT, "It has a wheel only for Python 3.11 on Linux x86-64."
+        if not xls.has_wheel():
+            return _ABSENT, "It has a wheel only for Linux on x86-64."
+        if tools.installed([*xls.PACKAGES, *xls.WHEELS]):
+            return _OK, f"{xls.WHEELS[0]}, in a Python of its own"
+        return _unusable(xls.PACKAGES, "XLS", "XLS needs a Python of its own. ")
     if not requirements or not all(_version(it.name) for it in requirements):
         return _ABSENT, f"Run: {_pip(f'bittrue[{extra}]')}"
     if faults := _faults(requirements):

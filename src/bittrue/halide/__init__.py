@@ -2,7 +2,7 @@
 
 | Module | Step |
 |---|---|
-| source, serialized | Read the pipeline |
+| source, serialized, checks | Read the pipeline |
 | values, semantics, elaborate | Make each stage one expression over exact integers, with ranges |
 | geometry, choices | For each axis, find sizes, rates, lags, and what each lane reads |
 | design | Put the two axes together |

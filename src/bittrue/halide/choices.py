@@ -1,6 +1,6 @@
-"""Which of a window's values a lane takes: one in the frame's interior, and others near its edges."""
+"""Which of a window's values a lane takes: one inside the frame, and others near its edges."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,7 +73,7 @@ def fitted(reads: Reads, lanes: int, is_fixed: bool) -> Choice:
             start[word] = offset
         else:
             end[size - lanes * word, word % len(interior)] = offset
-    return Choice(_in_order(start), _in_order(end), interior)
+    return Choice(tuple(sorted(start.items())), tuple(sorted(end.items())), interior)
 
 
 def _interior(reads: Reads, period: int) -> tuple[int, ...]:
@@ -82,7 +82,3 @@ def _interior(reads: Reads, period: int) -> tuple[int, ...]:
         return int(found[counts.argmax()])
 
     return tuple(commonest(reads.offset[reads.word % period == n]) for n in range(period))
-
-
-def _in_order(table: Mapping[object, int]) -> tuple:  # type: ignore[type-arg]
-    return tuple(sorted(table.items()))

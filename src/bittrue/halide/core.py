@@ -56,7 +56,7 @@ class Field:
 
 @dataclass
 class _Line:
-    """One row of a stage as some reader sees it, with the pixels that are kept from earlier words."""
+    """One row of a stage as some reader sees it, with the pixels kept from earlier words."""
 
     name: str
     behind: int = 0

@@ -173,8 +173,7 @@ def _image(stream: Stream, names: Names, x: Axis, y: Axis) -> Image:
 
 
 def _setting(stated: Parameter, names: Names) -> Setting:
-    low = stated.type.low if stated.low is None else stated.low
-    high = stated.type.high if stated.high is None else stated.high
+    low, high = stated.limits
     default = None if stated.default is None else str(min(max(stated.default, low), high))
     return Setting(
         names.new(stated.name), stated.name, stated.type.dtype, str(low), str(high), default

@@ -143,7 +143,7 @@ class _Pass:
         while first and (key, first) not in self._inlined:
             first -= 1
         if (key, first) not in self._inlined:
-            scope = dict(zip(func.variables, arguments, strict=True))
+            scope: _Scope = dict(zip(func.variables, arguments, strict=True))
             pure = func.definitions[0].values[element]
             self._inlined[key, 0] = self._value(pure, scope, _Place(func))
         for done in range(first, updates):
@@ -281,10 +281,7 @@ class _Pass:
         if node.kind == "Variable":
             return scope[node.name]
         if node.kind == "Param":
-            stated = self._pipeline.parameters[node.name]
-            low = node.type.low if stated.low is None else stated.low
-            high = node.type.high if stated.high is None else stated.high
-            return values.leaf(PARAM, low, high, node.name)
+            return values.leaf(PARAM, *self._pipeline.parameters[node.name].limits, node.name)
         name, field, number = node.name.rsplit(".", 2)
         dimension, stated = int(number), self._pipeline.parameters.get(name)
         if buffer := self._pipeline.buffers.get(name):

@@ -70,10 +70,9 @@ class Body:
         if op == "rom":
             return f"{self._rom_of(value)}[{self._as(a, common(a))}] as {kind}"
         if op == "abs":
-            own, name = common(a), self._names[a]
-            return (
-                f"({_chosen(f'{name} < {own}:0', f'-{name}', name)}) as {Bits(own.count)} as {kind}"
-            )
+            # Inverting and adding the sign takes one carry chain, and no multiplexer.
+            name, sign = self._names[a], f"u32:{common(a).count - 1}"
+            return f"({name} ^ ({name} >> {sign})) as {kind} + ({name} < {common(a)}:0) as {kind}"
         (b,) = rest
         if op == "shl":
             return f"{self._as(a, kind)} << {self._as(b, common(b))}"

@@ -92,7 +92,9 @@ class Axis:
             if stream.name == name and dimension in stream.dimensions[:2]:
                 return stream
         raise RefusalError(
-            name, f"the pipeline asks for its extent {dimension}. State that with `set_bounds`"
+            name,
+            f"its extent {dimension} is used, but it is not read in raster order. State that "
+            "extent with `set_bounds`, in a Python source",
         )
 
     # ---- Rates ----
@@ -142,7 +144,7 @@ class Axis:
         for read in (each for each in self._reads if EXTENT not in each.at.uses):
             own = np.arange(-MAX_REACH, 2 * MAX_SIDE)
             targets = self._evaluate(read, own, lambda _: MAX_SIDE)
-            if targets.max() < own[-1] * self._slopes[read] - MAX_REACH:
+            if targets.max() == targets[: -MAX_SIDE // 2].max():
                 sizes.add((int(targets.max()) + 1) * self.steps[read.stage])
         size = -(-min(sizes) // self.unit) * self.unit if sizes else None
         if size and not 0 < size <= MAX_SIDE:
@@ -160,7 +162,7 @@ class Axis:
 
     def _infer_bounds(self) -> dict[Stage, tuple[Integers, Integers]]:
         """Return each stage's first and last sample that is needed, for each size."""
-        bounds = {}
+        bounds: dict[Stage, tuple[Integers, Integers]] = {}
         for stream in self._stages.outputs:
             count = self._sizes // self.step_of(stream)
             self._bad_sizes |= set(self._sizes[count == 0].tolist())
@@ -272,7 +274,7 @@ class Axis:
                 raise self._warp(read)
             self._bad_sizes.add(wrong)
             alike[read.reader, read.stage, choice.interior].append((read, position, reads, choice))
-        found = {}
+        found: dict[tuple[Read, int], Choice] = {}
         for group in alike.values():
             found |= {(read, position): choice for read, position, _, choice in group}
             if len({choice for *_, choice in group}) > 1:

@@ -35,6 +35,7 @@ class Inputs:
 
     def read(self, reader: str, name: str, arguments: Sequence[Value]) -> Value | None:
         """Return the value, or None for a table's entry whose address is not constant."""
+        value: Value | None
         if pixel := pixel_dimensions(arguments):
             value = self._streamed(reader, name, arguments, pixel)
         else:

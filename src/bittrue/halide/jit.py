@@ -20,7 +20,7 @@ def library() -> ModuleType:
         import halide
     except ImportError:
         raise ToolError("this needs Halide. Run: pip install 'bittrue[halide]'") from None
-    return halide  # type: ignore[no-any-return]
+    return halide
 
 
 @contextlib.contextmanager

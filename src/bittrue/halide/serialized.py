@@ -13,6 +13,7 @@ from flatbuffers import number_types as numbers
 from flatbuffers.table import Table
 
 from bittrue.errors import InputError
+from bittrue.halide.checks import check
 from bittrue.halide.syntax import (
     BOOL,
     Buffer,
@@ -98,19 +99,13 @@ def read(content: bytes) -> Pipeline:
         reader = _Reader(root)
         funcs = {func.name: func for func in map(reader.func, root.records(0))}
         outputs, buffers = root.texts(1), dict(_buffers(root))
-        _check_calls(funcs, outputs)
         _make_portable(root)
-    except _DAMAGED as error:
-        if isinstance(error, InputError):
-            raise
+        check(pipeline := Pipeline(funcs, outputs, reader.parameters, buffers, bytes(copy)))
+    except InputError:
+        raise
+    except _DAMAGED:
         raise InputError("it is not a serialised Halide pipeline, or it is damaged") from None
-    return Pipeline(funcs, outputs, reader.parameters, buffers, bytes(copy))
-
-
-def _check_calls(funcs: dict[str, Func], outputs: tuple[str, ...]) -> None:
-    calls = (node for func in funcs.values() for node in func.nodes() if node.kind == "Func")
-    if not outputs or not funcs.keys() >= {*outputs, *(call.name for call in calls)}:
-        raise ValueError("a Func is missing")
+    return pipeline
 
 
 def _type(record: _Record) -> Type:
@@ -219,8 +214,8 @@ class _Reader:
                 if (kind := _CALLS[record.number(3)]) == "Image":
                     kind = "Input" if record.text(7) else "Buffer"
                 index = record.number(5, numbers.Int32Flags)
-                operands = self._exprs(record, 1)
-                return Expr(kind, _type(record.record(8)), operands, record.text(0), index)
+                arguments = self._exprs(record, 1)
+                return Expr(kind, _type(record.record(8)), arguments, record.text(0), index)
         return Expr(str(kind), Type("handle", 64))
 
 

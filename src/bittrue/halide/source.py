@@ -91,8 +91,10 @@ def _defined(path: Path, content: bytes) -> Any:
 def _with_bounds(parameter: Parameter, stated: Any) -> Parameter:
     """The serialisation leaves these out."""
     if parameter.dimensions is None:
-        low, high, default = stated.min_value(), stated.max_value(), stated.scalar_expr()
-        return replace(parameter, low=_number(low), high=_number(high), default=_number(default))
+        low, high, default = _number(stated.min_value()), _number(stated.max_value()), None
+        with contextlib.suppress(jit.library().HalideError):  # It has not been given a value.
+            default = _number(stated.scalar_expr())
+        return replace(parameter, low=low, high=high, default=default)
     extents = {
         n: _number(stated.extent_constraint(n)) or _number(stated.extent_constraint_estimate(n))
         for n in range(parameter.dimensions)

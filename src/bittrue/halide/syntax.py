@@ -115,6 +115,11 @@ class Parameter:
     high: int | None = None
     default: int | None = None
 
+    @property
+    def limits(self) -> tuple[int, int]:
+        low = self.type.low if self.low is None else self.low
+        return low, self.type.high if self.high is None else self.high
+
 
 @dataclass(frozen=True, eq=False)
 class Buffer:

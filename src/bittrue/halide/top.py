@@ -58,8 +58,11 @@ def signature(interface: Interface) -> dict[str, tuple[str, str | None]]:
         const = "" if each in interface.outputs else "const "
         found[each.argument] = f"{const}{_c_type(each.dtype)}*", f"m_axi_gmem{number}"
     found |= dict.fromkeys(("width", "height"), ("uint16_t", None))
-    for each in interface.settings:
-        found[each.argument] = "bool" if each.dtype == "bool" else _c_type(each.dtype), None
+    for setting in interface.settings:
+        found[setting.argument] = (
+            "bool" if setting.dtype == "bool" else _c_type(setting.dtype),
+            None,
+        )
     return found | {"return": ("ap_uint<2>", None)}
 
 

@@ -25,7 +25,7 @@ def _filled(content: str, shape: tuple[int, ...], dtype: str, seed: int) -> NDAr
         return rng.integers(0, 2, shape, np.uint8)
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     if content == "noise":
-        return rng.integers(low, high, shape, np.dtype(dtype), endpoint=True)  # type: ignore[no-any-return,call-overload]
+        return rng.integers(low, high, shape, np.dtype(dtype), endpoint=True)
     if content == "extremes":
         return rng.choice(np.array([low, low + 1, 0, 1, high - 1, high], dtype), shape)
     if content == "photograph" and len(shape) > 1:

@@ -10,7 +10,7 @@ import numpy as np
 from bittrue._reading import MALFORMED, cause, check_version, parse_json, read_bytes, typed
 from bittrue.errors import InputError
 from bittrue.halide.design import LANES
-from bittrue.halide.interface import Interface
+from bittrue.halide.interface import Image, Interface, Setting, Table
 from bittrue.vectors.manifest import check_inside
 
 FILE, FORMAT, VERSION = "pipeline.json", "bittrue-halide", 1
@@ -48,7 +48,8 @@ def _check(found: Description) -> None:
         check_inside(name)
     for each in interface.settings:
         int(each.low), int(each.high), int(each.default or 0)
-    dtypes = [each.dtype for each in (*interface.images, *interface.tables, *interface.settings)]
+    arguments: list[Image | Table | Setting] = [*interface.images, *interface.tables]
+    dtypes = [each.dtype for each in arguments + list(interface.settings)]
     shrinks = [side.shrink for each in interface.images for side in (each.columns, each.rows)]
     if any(np.dtype(each).kind not in "biu" for each in dtypes):
         raise ValueError("it has a type that is no integer")

@@ -63,7 +63,8 @@ def _value(setting: Setting, text: str | None) -> int:
         value = None
     if value is None or not int(setting.low) <= value <= int(setting.high):
         raise InputError(
-            f"`{setting.source}` is an integer from {setting.low} to {setting.high}, not {text!r:.40}"
+            f"`{setting.source}` is an integer from {setting.low} to {setting.high}, "
+            f"not {text!r:.40}"
         )
     return value
 
