@@ -66,11 +66,11 @@ def side_by_side(name: str) -> None:
             rounds.append(
                 {
                     USUAL: costs[-1].rate,
-                    "golden": timed(lambda: bench.model(**arguments)),
                     "bittrue, random timing": engines.checked_rate(runner, stalled),
                     OURS: engines.checked_rate(runner, case),
                     LIMIT: limit.rate(),
                     STOCK: recording.rate(stock),
+                    "golden": timed(lambda: bench.model(**arguments)),
                 }
             )
     medians = {key: statistics.median(each[key] for each in rounds) for key in rounds[0]}

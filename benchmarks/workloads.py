@@ -53,7 +53,7 @@ def _light() -> Bench:
 
 
 WORKLOADS = {
-    "fast": Workload("FAST, 1920×1080", fast.bench, lambda rows: fast.call(frame(rows)), 1080, 480),
+    "fast": Workload("FAST, 1920×1080", fast.bench, lambda rows: fast.call(frame(rows)), 1080, 96),
     "ternary": Workload(
         "LeNet, 32 images",
         lambda: ternary.bench(ternary.designs()["ternary"]),
@@ -66,14 +66,14 @@ WORKLOADS = {
         pointwise.bench,
         lambda rows: pointwise.layer((96, rows, 28), 144, pointwise.CONSECUTIVE),
         56,
-        4,
+        2,
     ),
     "conv": Workload(
         "3×3, 64 to 64 channels of 48×40",
         conv.bench,
         lambda rows: conv.chain((64, rows, 40), ("conv", conv.same(3), 64)),
         48,
-        2,
+        1,
     ),
     "light": Workload(
         "examples/gain, 4 million samples",
@@ -81,7 +81,7 @@ WORKLOADS = {
         # 2048 is a factor of 2.
         lambda count: {"src": _noise(count) * np.int16(99), "factor": 2048, "n": count},
         4_000_000,
-        100_000,
+        40_000,
     ),
 }
 
