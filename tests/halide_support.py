@@ -147,7 +147,8 @@ class Drawing:
     def look_up(self, func):
         last, curve, i = self.layers[-1], hl.Func("curve"), hl.Var("i")
         index = hl.i32(hl.u8(self.tap(last, 1)) & 31)
-        curve[i] = hl.u8(hl.sqrt(hl.f32(i)) * 40)
+        # It stays below 128: Halide 21 turns i8(u8(float)) into i8(float), undefined above that.
+        curve[i] = hl.u8(hl.sqrt(hl.f32(i)) * 22)
         func[x, y] = self.table[index] + self.table[2] if self.one_of(True, False) else curve[index]
         return Layer(func, last.levels)
 
