@@ -1,6 +1,7 @@
 """Draws Halide pipelines, and runs one as RTL against Halide's JIT."""
 
 import operator
+import os
 from dataclasses import dataclass
 
 import halide as hl
@@ -178,6 +179,8 @@ def first_failure(made, more=((0, 0), (1, 2), (6, 1), (15, 9), (21, 4), (8, 7)))
     if failure := stalled.failure or timed.failure:
         return failure.message
     cycles, predicted = timed.report().cycles, interface.predicted_cycles(*large)
-    if abs(cycles - predicted) > max(0.02 * cycles, 16):
+    if os.environ.get("HD"):
+        print("DIFF", cycles - predicted, cycles, flush=True)
+    if abs(cycles - predicted) > 0.02 * cycles:
         return f"{cycles} cycles, where {predicted} were predicted"
     return None

@@ -1,5 +1,6 @@
 """Runs a user's own code, and describes the errors that it raises."""
 
+import contextlib
 import traceback
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ def run_source(content: bytes, path: Path, names: dict[str, Any]) -> None:
 
 def describe_error(error: BaseException) -> str:
     """Return an exception from a user's code in one line, with the place that raised it."""
-    ours = (str(Path(__file__).parent), "<")
+    ours = (str(Path(__file__).parent), "<", contextlib.__file__)
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [
         f for f in frames if not f.filename.startswith(ours) and "site-packages" not in f.filename

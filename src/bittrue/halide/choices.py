@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
 _PERIODS = (1, 2, 4, 8, 16)
+_MOST_EXCEPTIONS = 256
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Choice:
         return np.unique(reads.size[chosen != reads.offset])
 
 
-def fitted(reads: Reads, lanes: int, is_fixed: bool) -> Choice:
+def fitted(reads: Reads, lanes: int, is_fixed: bool) -> Choice | None:
     """Fit a choice to frames that are large, or to the only size that there is."""
     largest = reads.where(reads.size == reads.size.max())
     options = [_interior(largest, period) for period in _PERIODS]
@@ -63,6 +64,17 @@ def fitted(reads: Reads, lanes: int, is_fixed: bool) -> Choice:
     ]
     # A longer period must save more than a border's worth of exceptions.
     interior = next(i for i, count in zip(options, misses, strict=True) if count <= min(misses) + 4)
+    # Where the edge depends on whether the size is odd, only the word's phase can tell.
+    for period in (each for each in _PERIODS if each >= len(interior)):
+        choice = _with_edges(interior * (period // len(interior)), reads, lanes, is_fixed)
+        if len(choice.near_start) + len(choice.near_end) > _MOST_EXCEPTIONS:
+            break
+        if not choice.wrong_sizes(reads, lanes).size:
+            return choice
+    return None
+
+
+def _with_edges(interior: tuple[int, ...], reads: Reads, lanes: int, is_fixed: bool) -> Choice:
     odd = reads.where(np.take(interior, reads.word, mode="wrap") != reads.offset)
     start: dict[int, int] = {}
     end: dict[tuple[int, int], int] = {}

@@ -73,6 +73,8 @@ def stored(kind: Type) -> Bits:
 
 
 class Proc:
+    """Each `let` states its type. Without that, XLS's inference can take exponential time."""
+
     def __init__(self, design: Design) -> None:
         self._design, self._x, self._y = design, design.x, design.y
         stages, names = design.stages.in_order, Names()
@@ -81,7 +83,8 @@ class Proc:
         self._roms: dict[tuple[int, ...], str] = {}
         self._fields: dict[Value, Field] = {}
         self._functions: list[Function] = []
-        self._state: dict[str, str] = {}
+        #: Each field's type, and how many pixels a step moves it by.
+        self._state: dict[str, tuple[str, int]] = {}
         self.rams: list[Ram] = []
         self._plan_windows()
         self._steps = [self._step(stage) for stage in stages]
@@ -165,37 +168,28 @@ class Proc:
 
     def _window(self, stage: Stage) -> list[str]:
         """Return the statements that keep a stage's rows and columns, and pick from them."""
-        name, lines, kind, count = (
-            self._names[stage],
-            self._lines[stage],
-            self._type(stage),
-            self._count(stage),
-        )
-        text, depth = [], max((-o for row in lines for o in row.offsets), default=0)
-        if depth:
-            words = self._design.interface.row_words(self._design.interface.width.most)
-            ram = Ram(
-                f"{name}_rows", f"{kind}[{count}][{depth}]", kind.count * count * depth, words
-            )
-            self.rams.append(ram)
+        name, lines, kind = self._names[stage], self._lines[stage], self._type(stage)
+        text, count = [], self._count(stage)
+        if depth := max((-offset for row in lines for offset in row.offsets), default=0):
+            interface, word = self._design.interface, f"{kind}[{count}][{depth}]"
+            words = interface.row_words(interface.width.most)
+            self.rams.append(ram := Ram(f"{name}_rows", word, kind.count * count * depth, words))
             text += render("halide/line_buffer.x.j2", name=name, ram=ram).splitlines()
         for row, line in lines.items():
             rows = {o: f"{name}_above[{-o - 1}]" if o else f"{name}_now" for o in row.offsets}
             word = _picked(row, rows, "step.row", "rows_left")
             if line.behind:
-                self._state[line.name] = f"{kind}[{line.behind}]"
+                self._state[line.name] = f"{kind}[{line.behind}]", count
                 word = f"state.{line.name} ++ {word}"
-            text.append(f"let {line.name} = {word};")
+            text.append(f"let {line.name}: {kind}[{line.behind + count}] = {word};")
             for choice, pick in line.picks.items():
-                pixels = {
-                    o: f"{line.name}[{line.behind + self._index(stage, o)}]" for o in choice.offsets
-                }
+                places = {o: line.behind + self._index(stage, o) for o in choice.offsets}
+                pixels = {offset: f"{line.name}[{place}]" for offset, place in places.items()}
+                picked = _picked(choice, pixels, "step.word", "columns_left")
                 if len(pixels) > 1:
-                    text.append(
-                        f"let {pick} = {_picked(choice, pixels, 'step.word', 'columns_left')};"
-                    )
+                    text.append(f"let {pick}: {kind} = {picked};")
                 else:
-                    line.picks[choice] = pixels[choice.interior[0]]
+                    line.picks[choice] = picked
         return text
 
     # ---- Stages ----
@@ -217,7 +211,7 @@ class Proc:
             lanes = [f"{name}_copy{n}_entry" for n in range(len(lanes))]
         return [
             *text,
-            f"let {name}_now = [",
+            f"let {name}_now: {self._type(stage)}[{len(lanes)}] = [",
             *(f"    {each}," for each in lanes),
             "];",
             *self._window(stage),

@@ -157,7 +157,8 @@ def _image(stream: Stream, names: Names, x: Axis, y: Axis) -> Image:
     def side(axis: Axis, dimension: int) -> Side:
         span = axis.spans.get(stream, Span(0, 0))
         shrink = axis.step_of(stream) // axis.unit
-        return Side(dimension, shrink, -span.first, span.margin + span.first)
+        lag = 0 if stream in axis.spans else axis.lags[stream.channels[0]]
+        return Side(dimension, shrink, -span.first, span.margin + span.first, lag)
 
     suffix = "" if stream.element is None else f"_{stream.element}"
     return Image(

@@ -255,30 +255,27 @@ class Axis:
             for position in self.positions(read.reader):
                 yield read, position, Reads(size, word, offset).where(lane == position)
 
-    def _fitted(self, read: Read, reads: Reads) -> tuple[Choice, int]:
-        """Return the choice, and the largest size for which it is wrong."""
+    def _fitted(self, reads: Reads) -> tuple[Choice | None, int]:
+        """Return the choice, and the largest of the small sizes for which it is wrong."""
         large = reads.where(reads.size >= self._sizes[self._is_large][0])
         if not large.size.size:  # A frame of a fixed size that is narrower than a word
             return Choice((), (), (0,)), 0
         choice = choices.fitted(large, self.lanes, bool(self.fixed_size))
-        if len(choice.near_start) + len(choice.near_end) > 4 * MAX_REACH:
-            raise self._warp(read)
-        return choice, int(choice.wrong_sizes(reads, self.lanes).max(initial=0))
+        return choice, int(choice.wrong_sizes(reads, self.lanes).max(initial=0)) if choice else 0
 
     def _fit(self) -> dict[tuple[Read, int], Choice]:
         """Lanes that read one value in the interior share a multiplexer, where one serves all."""
-        alike = defaultdict(list)
+        found: dict[tuple[Read, int], Choice] = {}
+        alike = defaultdict[object, dict[tuple[Read, int], Reads]](dict)
         for read, position, reads in self._lane_reads():
-            choice, wrong = self._fitted(read, reads)
-            if wrong >= self._sizes[self._is_large][0]:
+            choice, wrong = self._fitted(reads)
+            if not choice:
                 raise self._warp(read)
             self._bad_sizes.add(wrong)
-            alike[read.reader, read.stage, choice.interior].append((read, position, reads, choice))
-        found: dict[tuple[Read, int], Choice] = {}
-        for group in alike.values():
-            found |= {(read, position): choice for read, position, _, choice in group}
-            if len({choice for *_, choice in group}) > 1:
-                shared, wrong = self._fitted(group[0][0], Reads.joined([g[2] for g in group]))
-                if wrong <= max(self._bad_sizes):
-                    found |= {(read, position): shared for read, position, *_ in group}
+            found[read, position] = choice
+            alike[read.reader, read.stage, choice.interior][read, position] = reads
+        for group in (each for each in alike.values() if len({found[key] for key in each}) > 1):
+            shared, wrong = self._fitted(Reads.joined(list(group.values())))
+            if shared and wrong <= max(self._bad_sizes):
+                found |= dict.fromkeys(group, shared)
         return found

@@ -1,12 +1,13 @@
 """What a host must know of a compiled pipeline. It is stored as pipeline.json."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-# Under `ideal` timing: from the start to the first step, and from the last to done.
-_FIXED_CYCLES, _TABLE_CYCLES, _WRITE_BURST_BEATS = 26, 1, 16
+# Under `ideal` timing: those of the registers and the read DMA, and those of the write DMA.
+_START_CYCLES, _WRITE_CYCLES, _BURST_BEATS = 14, 10, 16
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Side:
     #: An input without a border has these many more than the frame, before it and after it.
     before: int = 0
     after: int = 0
+    #: An output's first pixel is at this position of the scan.
+    lag: int = 0
 
 
 @dataclass(frozen=True)
@@ -112,10 +115,23 @@ class Interface:
     def predicted_cycles(self, width: int, height: int) -> int:
         """Return a call's cycles under `ideal` timing."""
         steps = self.row_words(width) * (height * self.height.unit + self.height.extra)
-        loading = max((int(np.prod(each.shape)) + _TABLE_CYCLES for each in self.tables), default=0)
-        # A burst is sent only once all of its data is there.
-        beats = (
-            np.prod(o.shape(width, height)[:2]) * o.pixel_bytes / o.bus_bytes for o in self.outputs
+        loading = max((math.prod(each.shape) for each in self.tables), default=0)
+        written = (self._written(image, width, height) for image in self.outputs)
+        return _START_CYCLES + loading + max(steps, *written)
+
+    def _written(self, image: Image, width: int, height: int) -> int:
+        """Return the cycles from the first step to the response to an output's last burst."""
+        rows, columns, *_ = image.shape(width, height)
+        x_step, y_step = (
+            image.columns.shrink * self.width.unit,
+            image.rows.shrink * self.height.unit,
         )
-        last_burst = min(int(np.ceil(max(beats))), _WRITE_BURST_BEATS)
-        return steps + loading + self.pipeline_stages + last_burst + _FIXED_CYCLES
+        last_row = (rows - 1) * y_step + image.rows.lag
+        last_word = ((columns - 1) * x_step + image.columns.lag) // self.lanes
+        # A burst is sent only once all of its data is there, and after the burst before it.
+        beats = math.ceil(rows * columns * image.pixel_bytes / image.bus_bytes)
+        rest = (beats - 1) % _BURST_BEATS + 1
+        steps_a_beat = image.bus_bytes * x_step / (image.pixel_bytes * self.lanes)
+        waits = max(_BURST_BEATS - round(rest * steps_a_beat), 0) if beats > rest else 0
+        steps = last_row * self.row_words(width) + last_word + 1
+        return steps + self.pipeline_stages + _WRITE_CYCLES + waits + rest

@@ -78,7 +78,8 @@ class Model:
                 side = min(2 * (max(width, height) + _SPARE_PIXELS), most)
                 zeros = np.zeros([side] * unread.dimensions, unread.type.dtype, order="F")
                 first = -min(_SPARE_PIXELS, math.isqrt(side))
-                buffers[name] = jit.as_buffer(zeros, [first] * unread.dimensions)
+                origin = [0 if (name, n) in self._measured else first for n in range(zeros.ndim)]
+                buffers[name] = jit.as_buffer(zeros, origin)
         for name, buffer in buffers.items():
             parameters[name].set(buffer)
         return list(buffers.values())
