@@ -86,7 +86,7 @@ class Drawing:
         kind = hl.UInt(8) if has_channels else self.one_of(*TYPES)
         image, func = hl.ImageParam(kind, 2 + has_channels, f"in{number}"), hl.Func(f"grey{number}")
         func[x, y] = image[x, y, 0] ^ image[x, y, 2] if has_channels else image[x, y]
-        self.sizes = (36, 20) if self.sizing == "fixed" else (image.width(), image.height())
+        self.sizes = (68, 44) if self.sizing == "fixed" else (image.width(), image.height())
         return Layer(func, (0, 0), is_input=True)
 
     def bordered(self, layer):

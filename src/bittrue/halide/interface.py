@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 # Under `ideal` timing: those of the registers and the read DMA, and those of the write DMA.
-_START_CYCLES, _WRITE_CYCLES, _BURST_BEATS = 14, 10, 16
+_START_CYCLES, _WRITE_CYCLES, _BURST_BEATS = 14, 4, 16
 
 
 @dataclass(frozen=True)
