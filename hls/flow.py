@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any
 
@@ -49,6 +49,9 @@ class Core:
     together: tuple[tuple[str, str], ...] = ()
     #: The name and source of each module that it imports, besides `std`.
     imports: tuple[tuple[str, str], ...] = ()
+    #: XLS turns a chain of comparisons with constants into a table, and counts on an index past its
+    #: end being clamped. Without this, the Verilog reads X there.
+    clamps_indices: bool = field(default=False, repr=False)
 
     @property
     def file_name(self) -> str:
@@ -71,6 +74,7 @@ class Core:
             "module_name": self.module,
             "pipeline_stages": self.stages,
             "io_constraints": constraints,
+            "array_index_bounds_checking": self.clamps_indices,
             **_CODEGEN_OPTIONS,
         }
         top = f"__{prefix}{self.proc}_0_next"

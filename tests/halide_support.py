@@ -177,6 +177,9 @@ def first_failure(made, more=((0, 0), (1, 2), (6, 1), (15, 9), (21, 4), (8, 7)))
         steady = [Call(calls.call(interface, *large, "noise", 9))]
         timed = runner.run(bench.make_case("steady", steady, IDEAL, 2))
     if failure := stalled.failure or timed.failure:
+        if os.environ.get("HD"):
+            open(f"/tmp/s/f{os.getpid()}_{interface.lanes}.hlpipe", "wb").write(made.source.content)
+            print("FAILS", failure.call_index, sizes, failure.message)
         return failure.message
     cycles, predicted = timed.report().cycles, interface.predicted_cycles(*large)
     if os.environ.get("HD"):

@@ -50,6 +50,14 @@ def test_every_operator_on_every_pair(dtype):
     assert outcome.report().compared > 65536 * len(found)
 
 
+def test_a_border_that_xls_makes_a_table_of_is_read_in_bounds():
+    image, out = hl.ImageParam(hl.UInt(32), 2, "image"), hl.Func("out")
+    edged, half = hl.BoundaryConditions.repeat_edge(image), hl.Func("half")
+    half[x, y] = hl.u16(edged[2 * x + 1, y])
+    out[x, y] = half[x + 2, y + 1] + half[x, y]
+    assert first_failure(laid_out(out, 8)) is None
+
+
 def test_tables_tuples_ranges_and_names_of_any_kind():
     image, i = hl.ImageParam(hl.UInt(8), 3, "in"), hl.Var("i")
     taps, curve = hl.ImageParam(hl.Int(16), 2, "step"), hl.ImageParam(hl.UInt(8), 1, "bt_curve")

@@ -73,7 +73,7 @@ def stored(kind: Type) -> Bits:
 
 
 class Proc:
-    """Each `let` states its type. Without that, XLS's inference can take exponential time."""
+    """Each lane has a typed `let`, since XLS can take exponential time over an array of calls."""
 
     def __init__(self, design: Design) -> None:
         self._design, self._x, self._y = design, design.x, design.y
@@ -83,8 +83,8 @@ class Proc:
         self._roms: dict[tuple[int, ...], str] = {}
         self._fields: dict[Value, Field] = {}
         self._functions: list[Function] = []
-        #: Each field's type, and how many pixels a step moves it by.
-        self._state: dict[str, tuple[str, int]] = {}
+        #: Each field's type, and the pixels of its row that it keeps.
+        self._state: dict[str, tuple[str, range]] = {}
         self.rams: list[Ram] = []
         self._plan_windows()
         self._steps = [self._step(stage) for stage in stages]
@@ -125,6 +125,7 @@ class Proc:
             proc="Pipeline",
             stages=design.interface.pipeline_stages,
             module="halide_core",
+            clamps_indices=True,
             rams=tuple(ram.name for ram in self.rams),
             together=tuple((f"{name}_read:recv", f"{name}_write:send") for name in buffers),
         )
@@ -174,12 +175,12 @@ class Proc:
             interface, word = self._design.interface, f"{kind}[{count}][{depth}]"
             words = interface.row_words(interface.width.most)
             self.rams.append(ram := Ram(f"{name}_rows", word, kind.count * count * depth, words))
-            text += render("halide/line_buffer.x.j2", name=name, ram=ram).splitlines()
+            text += render("halide/line_buffer.x.j2", name=name, ram=ram, depth=depth).splitlines()
         for row, line in lines.items():
             rows = {o: f"{name}_above[{-o - 1}]" if o else f"{name}_now" for o in row.offsets}
             word = _picked(row, rows, "step.row", "rows_left")
             if line.behind:
-                self._state[line.name] = f"{kind}[{line.behind}]", count
+                self._state[line.name] = f"{kind}[{line.behind}]", range(count, count + line.behind)
                 word = f"state.{line.name} ++ {word}"
             text.append(f"let {line.name}: {kind}[{line.behind + count}] = {word};")
             for choice, pick in line.picks.items():
@@ -209,13 +210,10 @@ class Proc:
         if stage.table:
             text += self._look_up(stage, lanes)
             lanes = [f"{name}_copy{n}_entry" for n in range(len(lanes))]
-        return [
-            *text,
-            f"let {name}_now: {self._type(stage)}[{len(lanes)}] = [",
-            *(f"    {each}," for each in lanes),
-            "];",
-            *self._window(stage),
-        ]
+        kind, each = self._type(stage), [f"{name}_lane{n}" for n in range(len(lanes))]
+        text += [f"let {lane}: {kind} = {value};" for lane, value in zip(each, lanes, strict=True)]
+        text.append(f"let {name}_now: {kind}[{len(each)}] = [{', '.join(each)}];")
+        return text + self._window(stage)
 
     def _look_up(self, stage: Stage, addresses: list[str]) -> list[str]:
         kind, words = (
