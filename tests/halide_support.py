@@ -1,7 +1,6 @@
 """Draws Halide pipelines, and runs one as RTL against Halide's JIT."""
 
 import operator
-import os
 from dataclasses import dataclass
 
 import halide as hl
@@ -177,13 +176,8 @@ def first_failure(made, more=((0, 0), (1, 2), (6, 1), (15, 9), (21, 4), (8, 7)))
         steady = [Call(calls.call(interface, *large, "noise", 9))]
         timed = runner.run(bench.make_case("steady", steady, IDEAL, 2))
     if failure := stalled.failure or timed.failure:
-        if os.environ.get("HD"):
-            open(f"/tmp/s/f{os.getpid()}_{interface.lanes}.hlpipe", "wb").write(made.source.content)
-            print("FAILS", failure.call_index, sizes, failure.message)
         return failure.message
     cycles, predicted = timed.report().cycles, interface.predicted_cycles(*large)
-    if os.environ.get("HD"):
-        print("DIFF", cycles - predicted, cycles, flush=True)
     if abs(cycles - predicted) > 0.02 * cycles:
         return f"{cycles} cycles, where {predicted} were predicted"
     return None

@@ -26,7 +26,7 @@ def test_the_folder_has_its_sources_and_vectors_and_keeps_the_users_edits(blur, 
     assert "fn across_at(image_m1_p0: u8, " in (blur / "hls" / "blur.x").read_text()
     assert "PASS" in cli("replay", blur / "board", "--bench", blur, cwd=tmp_path)
     assert "PASS" in cli("fuzz", blur, "--examples", 30, cwd=tmp_path)
-    copy = edited(tmp_path, blur, (".EXTRA_ROWS(1)", ".EXTRA_ROWS(0)"))
+    copy = edited(tmp_path, blur, (".EXTRA_ROWS(2)", ".EXTRA_ROWS(1)"))
     assert "blur_top.sv" in cli("halide", BLUR, "--out", copy, cwd=tmp_path, status=2)
     assert "FAIL" in cli("sim", copy, "--case", "smallest/ideal", cwd=tmp_path, status=1)
 

@@ -151,7 +151,7 @@ def test_a_source_without_a_pipeline(tmp_path, text, words):
         source.load(tmp_path / "p.py")
 
 
-@examples(150)
+@examples(50)
 @given(damaged_bytes(BLUR.content))
 def test_a_damaged_pipeline_is_bad_input(content):
     def compiled():

@@ -66,7 +66,7 @@ def test_tables_tuples_ranges_and_names_of_any_kind():
     shift.set_range(-3, 5)
     dither = hl.Buffer(np.arange(16, dtype=np.uint8).reshape(4, 4) * 13)
     gamma, summed, out = hl.Func("gamma"), hl.Func("module"), hl.Func("width")
-    gamma[i] = hl.u8(hl.pow(i / 255.0, 0.45) * 255)
+    gamma[i] = hl.u8(hl.pow(i / 255.0, 0.5) * 255)
     near, window = hl.BoundaryConditions.constant_exterior(image, 9), hl.RDom(taps)
     summed[x, y, c] = hl.sum(taps[window.x, window.y] * near[x + window.x - 1, y - window.y, c])
     toned = curve[hl.i32(gamma[hl.i32(hl.u8(summed[x, y, 2 - c]))])]
