@@ -2,10 +2,11 @@
 
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
-from support import ROOT, cli, edited, needs_xls, nightly
+from support import ROOT, cli, needs_xls, nightly
 
 from bittrue.golden import fast
 from bittrue.vectors import images
@@ -26,7 +27,8 @@ def test_the_folder_has_its_sources_and_vectors_and_keeps_the_users_edits(blur, 
     assert "fn across_at(image_m1_p0: u8, " in (blur / "hls" / "blur.x").read_text()
     assert "PASS" in cli("replay", blur / "board", "--bench", blur, cwd=tmp_path)
     assert "PASS" in cli("fuzz", blur, "--examples", 30, cwd=tmp_path)
-    copy = edited(tmp_path, blur, (".EXTRA_ROWS(2)", ".EXTRA_ROWS(1)"))
+    top = shutil.copytree(blur, copy := tmp_path / "copy") / "syn" / "verilog" / "blur_top.sv"
+    top.write_text(top.read_text().replace(".EXTRA_ROWS(2)", ".EXTRA_ROWS(1)"))
     assert "blur_top.sv" in cli("halide", BLUR, "--out", copy, cwd=tmp_path, status=2)
     assert "FAIL" in cli("sim", copy, "--case", "smallest/ideal", cwd=tmp_path, status=1)
 
