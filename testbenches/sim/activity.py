@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 SPACING_CYCLES = 211
 _LONG_SECONDS = 10
 _SAMPLES = 256
-# On public exports and the built-in kernels, the sparse engine is faster above about half of this.
+# An estimate. An hls4ml dataflow network is above it, and the FAST kernel below.
 _IDLE_SECONDS_PER_BYTE = 10e-9
 # What a cycle costs the sparse engine and the bus models when nothing changes.
 _FIXED_BYTES = 30
