@@ -70,7 +70,7 @@ class Outcome:
             calls=len(results),
             compared=sum(comparison.compared for comparison in comparisons),
             cycles=cycles,
-            sim_seconds=sum(result.sim_seconds for result in results),
+            sim_seconds=_seconds(self.verdicts),
             ports=fitted(total_traffic(result.ports for result in results), cycles),
             unchecked=tuple({name: 0 for c in comparisons for name in c.unchecked}),
             failure=self.failure,

@@ -63,10 +63,6 @@ class _Line:
     picks: dict[Choice, str] = field(default_factory=dict)
 
 
-def bits_of(kind: Type) -> Bits:
-    return Bits(kind.bits, kind.code == "int")
-
-
 def stored(kind: Type) -> Bits:
     """A bool takes a byte in memory."""
     return Bits(max(kind.bits, 8), kind.code == "int")

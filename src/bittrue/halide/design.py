@@ -15,7 +15,7 @@ from bittrue.halide.interface import Extent, Image, Interface, Setting, Side
 from bittrue.halide.names import TAKEN, Names
 from bittrue.halide.source import Source, deep_recursion
 from bittrue.halide.stages import MAX_SIDE, TAP, Stage, Stages, Stream
-from bittrue.halide.syntax import Parameter, Pipeline, RefusalError
+from bittrue.halide.syntax import Parameter, Pipeline, RefusalError, plain_name
 from bittrue.halide.values import Value
 
 _log = logging.getLogger(__name__)
@@ -162,7 +162,7 @@ def _image(stream: Stream, names: Names, x: Axis, y: Axis) -> Image:
 
     suffix = "" if stream.element is None else f"_{stream.element}"
     return Image(
-        argument=names.new(stream.name.partition("$")[0] + suffix),
+        argument=names.new(plain_name(stream.name) + suffix),
         source=stream.name,
         dtype=stream.type.dtype,
         is_input=stream in x.spans,

@@ -303,7 +303,7 @@ _UNDEFINED = "which Halide leaves undefined"
 def _wrapped_input(func: Func) -> str:
     """Halide puts a Func of its own around each ImageParam. Errors are to name the user's."""
     call = func.definitions[0].values[0]
-    is_own = func.name.partition("$")[0] == f"{call.name}_im" and len(func.definitions) == 1
+    is_own = plain_name(func.name) == f"{call.name}_im" and len(func.definitions) == 1
     return call.name if call.kind == "Input" and is_own else ""
 
 

@@ -9,6 +9,7 @@ from bittrue.halide.design import Design
 from bittrue.testbenches.board.exporter import DESIGN_DMA_LENGTH_BITS, vector_set
 from bittrue.testbenches.board.selection import select_cases
 from bittrue.testbenches.kernels.halide import benches, description
+from bittrue.testbenches.kernels.shared.assemble import files_in
 from bittrue.vectors.board import with_manifest
 
 BENCH = "bench.py"
@@ -22,8 +23,7 @@ def write_bundle(design: Design, folder: Path) -> None:
     if recorded.exists():
         earlier = {**description.read(folder).files, recorded.name: sha256(recorded.read_bytes())}
     interface, export = design.interface, benches.export(design)
-    paths = (path for path in export.rglob("[!.]*") if path.is_file())
-    contents = {path.relative_to(export).as_posix(): path.read_bytes() for path in paths}
+    contents = files_in(export)
     contents[benches.PIPELINE] = design.source.content
     contents[f"hls/{interface.name}.x"] = Proc(design).core().source.encode()
     contents[BENCH] = render(f"{_TEMPLATES}/bench.py.j2").encode()

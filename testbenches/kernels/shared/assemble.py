@@ -54,6 +54,12 @@ def assemble(
     return cached("reference", (part for item in sorted(files.items()) for part in item), fill)
 
 
+def files_in(export: Path) -> dict[str, bytes]:
+    """Return what `assemble` wrote, by relative path, without the cache's own files."""
+    paths = (path for path in export.rglob("[!.]*") if path.is_file())
+    return {path.relative_to(export).as_posix(): path.read_bytes() for path in paths}
+
+
 def _shell(text: str) -> dict[str, str]:
     """Return the shell's files that `text` includes or instantiates, and those that they do."""
     found = {}

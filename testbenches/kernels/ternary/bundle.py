@@ -19,6 +19,7 @@ from bittrue.networks.pipeline.memories import from_stream
 from bittrue.testbenches.analysis.fifo_sizing import study
 from bittrue.testbenches.board.exporter import DESIGN_DMA_LENGTH_BITS, vector_set
 from bittrue.testbenches.board.selection import select_cases
+from bittrue.testbenches.kernels.shared.assemble import files_in
 from bittrue.testbenches.kernels.ternary import bench as ternary
 from bittrue.testbenches.kernels.ternary.images import exercised
 from bittrue.testbenches.run.regression import Settings
@@ -46,8 +47,7 @@ def write_bundle(design: Design, folder: Path) -> float:
     """
     earlier = _recorded(folder / SYSTEM)
     export = ternary.export(design)
-    paths = (path for path in export.rglob("[!.]*") if path.is_file())
-    contents = {path.relative_to(export).as_posix(): path.read_bytes() for path in paths}
+    contents = files_in(export)
     contents["network.npz"] = files.to_bytes(design.network)
 
     texts = {f"c/{name}": text for name, text in sources.c_reference(design.network).items()}
