@@ -86,8 +86,8 @@ def dslx(kernel: str, **constants: int) -> str:
     """Return a kernel's DSLX source with some of its top-level constants set."""
     source = resources.files(__package__).joinpath(f"{kernel}.x").read_text(encoding="utf-8")
     for name, value in constants.items():
-        pattern = rf"^const {name} = u32:\d+;"
-        source, count = re.subn(pattern, f"const {name} = u32:{value};", source, flags=re.M)
+        pattern = rf"^(const {name} = [us]32:)-?\d+;"
+        source, count = re.subn(pattern, rf"\g<1>{value};", source, flags=re.M)
         if count != 1:
             raise ToolError(f"{kernel}.x has no constant {name}")
     return source

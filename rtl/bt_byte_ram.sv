@@ -3,19 +3,20 @@
 module bt_byte_ram #(
     parameter int WRITE_BYTES  = 1,
     parameter int READ_BYTES   = 1,
-    parameter int ADDRESS_BITS = 4   // At least two words of the wider port, rounded up
+    parameter int ADDRESS_BITS = 4,  // At least two words of the wider port, rounded up
+    parameter int B            = 8   // Bits in a byte: fewer, for narrow values
 ) (
     input  logic                     clk_i,
     input  logic                     rst_i,            // Synchronous; the contents stay
     input  logic                     write_i,          // A write is never refused
     input  logic [ ADDRESS_BITS-1:0] write_address_i,
-    input  logic [8*WRITE_BYTES-1:0] write_data_i,
+    input  logic [B*WRITE_BYTES-1:0] write_data_i,
     input  logic                     address_valid_i,  // Read request
     output logic                     address_ready_o,
     input  logic [ ADDRESS_BITS-1:0] address_i,
     output logic                     data_valid_o,     // Read response, one clock later
     input  logic                     data_ready_i,
-    output logic [ 8*READ_BYTES-1:0] data_o
+    output logic [ B*READ_BYTES-1:0] data_o
 );
   localparam int WIDEST = WRITE_BYTES > READ_BYTES ? WRITE_BYTES : READ_BYTES;
   localparam int BANK_BITS = WIDEST > 1 ? $clog2(WIDEST) : 1;
@@ -28,30 +29,30 @@ module bt_byte_ram #(
 
   logic [BANK_BITS-1:0] write_first, read_first, read_first_q;
   logic [WORD_BITS-1:0] write_word, read_word;
-  logic [8*BANKS-1:0] written, fetched;
+  logic [B*BANKS-1:0] written, fetched;
   logic read;
 
   assign {write_word, write_first} = write_address_i;
   assign {read_word, read_first} = address_i;
-  assign written = (8 * BANKS)'(write_data_i);
+  assign written = (B * BANKS)'(write_data_i);
   assign address_ready_o = !data_valid_o || data_ready_i;
   assign read = address_valid_i && address_ready_o;
-  assign data_o = (8 * READ_BYTES)'({fetched, fetched} >> 8 * read_first_q);
+  assign data_o = (B * READ_BYTES)'({fetched, fetched} >> B * read_first_q);
 
   // A bank below the first byte's holds a byte of the next word.
   for (genvar bank = 0; bank < BANKS; bank++) begin : g_bank
-    logic [7:0] bytes_q[1<<WORD_BITS];
-    logic [7:0] fetched_q;
+    logic [B-1:0] bytes_q[1<<WORD_BITS];
+    logic [B-1:0] fetched_q;
     logic [BANK_BITS-1:0] lane;
     logic [WORD_BITS-1:0] target, source;
 
     assign lane = BANK_BITS'(bank) - write_first;
     assign target = write_word + WORD_BITS'(bank < int'(write_first));
     assign source = read_word + WORD_BITS'(bank < int'(read_first));
-    assign fetched[8*bank+:8] = fetched_q;
+    assign fetched[B*bank+:B] = fetched_q;
 
     always_ff @(posedge clk_i) begin
-      if (write_i && int'(lane) < WRITE_BYTES) bytes_q[target] <= written[8*lane+:8];
+      if (write_i && int'(lane) < WRITE_BYTES) bytes_q[target] <= written[B*lane+:B];
       if (read) fetched_q <= bytes_q[source];
     end
   end

@@ -19,9 +19,9 @@ from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.networks import accuracy, datasets, files
 from bittrue.networks.pipeline import sources
-from bittrue.networks.pipeline.design import DEFAULT_BUDGET_CYCLES, Design, choose, parse_widths
+from bittrue.networks.pipeline.design import BUDGET_CYCLES, Design, choose, parse_widths
 from bittrue.reports import pipeline_view, terminal
-from bittrue.testbenches.kernels.ternary.bench import lenet
+from bittrue.testbenches.kernels.ternary.bench import SHIPPED, lenet
 from bittrue.testbenches.kernels.ternary.bundle import SYSTEM, with_sized_fifos, write_bundle
 from bittrue.testbenches.kernels.ternary.host import classify
 from bittrue.testbenches.run.regression import DEFAULT_OUT
@@ -31,15 +31,18 @@ from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors.container import npy_bytes
 from bittrue.vectors.timing import IDEAL
 
-_LENET = "lenet"
-_NETWORK_HELP = f"A file from `bittrue quantize`, or {_LENET}."
+_NETWORK_HELP = f"A file from `bittrue quantize`, or {' or '.join(SHIPPED)}."
+_BUDGETS = ", ".join(f"{cycles} for {preset}" for preset, cycles in BUDGET_CYCLES.items())
 
-Preset = Annotated[str, typer.Option(metavar="NAME", help="serial, paper or balanced.")]
+Preset = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="serial, paper, balanced (the default) or quick (lenet-2bit's)."
+    ),
+]
 Budget = Annotated[
     int | None,
-    typer.Option(
-        "--cycles", min=1, help=f"Cycles an image, for balanced. Default: {DEFAULT_BUDGET_CYCLES}."
-    ),
+    typer.Option("--cycles", min=1, help=f"Cycles an image. Default: {_BUDGETS}."),
 ]
 Widths = Annotated[
     list[str] | None,
@@ -53,7 +56,7 @@ Widths = Annotated[
 
 def generate(
     network: Annotated[str, typer.Argument(metavar="NETWORK", help=_NETWORK_HELP)],
-    preset: Preset = "balanced",
+    preset: Preset = None,
     budget: Budget = None,
     widths: Widths = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")] = DEFAULT_OUT
@@ -69,7 +72,7 @@ def generate(
         Path | None, typer.Option("--json", metavar="FILE", help="Write the description as JSON.")
     ] = None,
 ) -> None:
-    """Generate layer-pipelined hardware for a ternary network, with a C reference and host code."""
+    """Generate layer-pipelined hardware for a network, with a C reference and host code."""
     check_outputs([Path(network)], json, None if predict else out / SYSTEM)
     common.check_percent("--size-fifos", size_fifos)
     with progress():
@@ -88,10 +91,12 @@ def generate(
 def ternary(
     inputs: Annotated[
         list[Path],
-        typer.Argument(metavar="INPUT...", help="Image files, a folder of them, .npy or .npz."),
+        typer.Argument(
+            metavar="INPUT...", help="Image files, a folder of them, .npy, .npz or .csv."
+        ),
     ],
-    network: Annotated[str, typer.Option(metavar="FILE", help=_NETWORK_HELP)] = _LENET,
-    preset: Preset = "balanced",
+    network: Annotated[str, typer.Option(metavar="FILE", help=_NETWORK_HELP)] = "lenet",
+    preset: Preset = None,
     budget: Budget = None,
     widths: Widths = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Take only the first images.")] = None,
@@ -111,7 +116,7 @@ def ternary(
     baseline: common.Baseline = None,
     waves: common.WavesFile = None,
 ) -> None:
-    """Classify images on a ternary network's RTL, and check each score against the model."""
+    """Classify images on a network's generated RTL, and check each score against the model."""
     backend = Backend(bus_models, simulator)
     conditions = Conditions(timing, platform, clock_mhz)
     views = Views(
@@ -152,14 +157,17 @@ def ternary(
     views.finish(Report((run.report,)), cases=False, **extra)
 
 
-def _design(network: str, preset: str, budget: int | None, widths: list[str] | None) -> Design:
+def _design(
+    network: str, preset: str | None, budget: int | None, widths: list[str] | None
+) -> Design:
     if network.lower().endswith(".onnx"):
         raise InputError(f"{network} is not a network file yet. Make one with `bittrue quantize`.")
-    loaded = lenet() if network == _LENET else files.load(network)
+    loaded = lenet(network) if network in SHIPPED else files.load(network)
+    preset = SHIPPED.get(network, "balanced") if preset is None else preset
     return choose(loaded, preset, budget, parse_widths(widths or ()))
 
 
-def _csv(names: Sequence[str], classes: Sequence[object], scores: NDArray[np.int16]) -> str:
+def _csv(names: Sequence[str], classes: Sequence[object], scores: NDArray[Any]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["image", "class", *(f"score{k}" for k in range(scores.shape[1]))])

@@ -12,7 +12,7 @@ import numpy as np
 from bittrue.errors import InputError
 from bittrue.golden import _elementwise, _layers
 from bittrue.golden._shapes import Window
-from bittrue.networks import curves
+from bittrue.networks import curves, low_bit_checks
 from bittrue.networks.network import INPUT, Input, Layer, Network, Shape
 
 MAX_LAYERS = 1024
@@ -60,7 +60,7 @@ def check(network: Network, quantised: bool = True) -> None:
     earlier: dict[str, Input | Layer] = {INPUT: network.input}
     for layer in network.layers:
         try:
-            _check_layer(layer, earlier, quantised)
+            _check_layer(layer, earlier, quantised, network.is_trained)
         except InputError as error:
             raise InputError(f"layer {layer.name!r}: {error}") from None
         earlier[layer.name] = layer
@@ -71,6 +71,10 @@ def check(network: Network, quantised: bool = True) -> None:
     used = {*outputs, *(name for layer in network.layers for name in layer.inputs)}
     if unused := [name for name in names if name not in used]:
         raise InputError(f"layer {unused[0]!r} is not an output, and no layer reads it")
+    if network.is_trained:
+        if not quantised:
+            raise InputError("it is already quantised")
+        low_bit_checks.check_integers(network)
 
 
 def check_weight_count(count: int) -> None:
@@ -81,6 +85,8 @@ def check_weight_count(count: int) -> None:
 def check_input(source: Input) -> None:
     _check_shape(source.shape, "the input's shape")
     _check_scale(source.scale, "the input's scale")
+    if source.channels not in ("first", "last"):
+        raise InputError(f"the input's channels are first or last, not {source.channels!r}")
     channels = source.shape[0]
     for name, values in (("mean", source.mean), ("std", source.std)):
         if len(values) not in (1, channels):
@@ -95,8 +101,10 @@ def check_input(source: Input) -> None:
         _check_scale(std, "the std")
 
 
-def _check_layer(layer: Layer, earlier: Mapping[str, Input | Layer], quantised: bool) -> None:
-    name = layer.name
+def _check_layer(
+    layer: Layer, earlier: Mapping[str, Input | Layer], quantised: bool, is_trained: bool
+) -> None:
+    name, ops = layer.name, _TRAINED_OPS if is_trained else _OPS
     if not isinstance(name, str) or not _NAME.fullmatch(name) or re.fullmatch(_KEYWORD, name):
         raise InputError(
             "a name is a lower-case letter, then up to 62 more letters, digits or underscores, "
@@ -104,10 +112,10 @@ def _check_layer(layer: Layer, earlier: Mapping[str, Input | Layer], quantised: 
         )
     if name in earlier:
         raise InputError("an earlier layer has the same name")
-    if layer.op not in _OPS:
+    if layer.op not in ops:
         raise InputError(
             f"the operation {layer.op!r} is unknown. A newer bittrue may have it; this one has "
-            + ", ".join(_OPS)
+            + ", ".join(ops)
         )
     _check_text(layer.node, "its node's name")
     _check_shape(layer.shape, "its shape")
@@ -122,8 +130,10 @@ def _check_layer(layer: Layer, earlier: Mapping[str, Input | Layer], quantised: 
             raise InputError(
                 f"it reads {source!r}, whose {requant.bits} bits only outputs may have"
             )
-    check_op, fields = _OPS[layer.op]
-    shape = check_op(layer, [earlier[source] for source in layer.inputs], quantised)
+    check_op, fields = ops[layer.op]
+    # A trained layer has no requantisation, and `low_bit_checks` does what it has instead.
+    sources = [earlier[source] for source in layer.inputs]
+    shape = check_op(layer, sources, quantised and not is_trained)
     _check_unused(layer, fields.split())
     if tuple(layer.shape) != shape:
         raise InputError(f"its shape is {layer.shape}, but its input and window give {shape}")
@@ -225,7 +235,17 @@ _OPS: dict[str, tuple[Callable[[Layer, _Sources, bool], Shape], str]] = {
     "mul": (_join, "requant"),
     **dict.fromkeys(curves.OPS, (_activation, "curve table")),
 }
-_OPTIONAL = {name for _, fields in _OPS.values() for name in fields.split()}
+_ENDINGS = "factors thresholds scores"
+_TRAINED_OPS: dict[str, tuple[Callable[[Layer, _Sources, bool], Shape], str]] = {
+    "conv": (_conv, f"window weights groups offsets {_ENDINGS}"),
+    "fc": (_fc, f"weights offsets {_ENDINGS}"),
+    "maxpool": (_pool, "window"),
+    "sum": (_pool, f"window offsets {_ENDINGS}"),
+    "add": (_join, _ENDINGS),
+}
+_OPTIONAL = {
+    name for _, fields in (*_OPS.values(), *_TRAINED_OPS.values()) for name in fields.split()
+}
 
 
 def _check_unused(layer: Layer, heeded: Sequence[str]) -> None:
@@ -243,6 +263,9 @@ def _only(sources: _Sources) -> Input | Layer:
 
 
 def _check_weights(layer: Layer, shape: tuple[int, ...], quantised: bool) -> None:
+    if layer.thresholds or layer.scores:
+        _check_array(layer.weights, "weights", shape, np.signedinteger)
+        return
     _check_array(layer.weights, "weights", shape, np.int8 if quantised else np.floating)
     if quantised or layer.bias is not None:
         _check_array(layer.bias, "biases", shape[:1], np.int32 if quantised else np.floating)

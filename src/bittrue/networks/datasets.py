@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.errors import InputError
-from bittrue.networks import _arrays
+from bittrue.golden import _low_bit
+from bittrue.networks import _arrays, _tables
 from bittrue.networks.checks import MAX_SIDE, check_input
 from bittrue.networks.network import Input, Shape
 from bittrue.vectors import images
@@ -35,12 +36,12 @@ class Dataset:
     #: The real values that the network takes, as (N, C, H, W).
     values: NDArray[np.float32]
     labels: NDArray[np.int64] | None = None
-    #: The folders' names, if labels are only their places in sorted order.
+    #: The folders' names or the labels' texts, if labels are only their places in sorted order.
     classes: tuple[str, ...] = ()
 
 
 def read_inputs(paths: Iterable[str | os.PathLike[str]], input: Input) -> Dataset:
-    """Read images, folders of images, and .npy and .npz files, in the order given."""
+    """Read images, folders of images, and .npy, .npz and CSV files, in the order given."""
     check_input(input)
     parts: list[Dataset] = []
     count = 0
@@ -81,10 +82,15 @@ def normalise(pixels: NDArray[np.uint8], input: Input) -> NDArray[np.float32]:
     return values
 
 
-def to_int8(values: NDArray[np.floating], input: Input) -> NDArray[np.int8]:
-    """Divide by the input's scale in float64, round to nearest with ties to even, and saturate."""
+def to_int8(values: NDArray[np.floating], input: Input) -> NDArray[Any]:
+    """Return the bytes that the network takes, in `input.dtype`.
+
+    Without thresholds, divide by the scale in float64, round with ties to even, and saturate.
+    """
     if np.isnan(values).any():
         raise InputError("an input value is NaN")
+    if input.thresholds:
+        return _low_bit.threshold(values.astype(np.float32), input.thresholds).astype(input.dtype)
     steps = np.divide(values, input.scale, dtype=np.float64)
     return np.clip(np.rint(steps, out=steps), -128, 127, out=steps).astype(np.int8)
 
@@ -108,8 +114,8 @@ def labels_among(dataset: Dataset, classes: int) -> NDArray[np.int64] | None:
     """Return the labels, if they can be the classes of a network that has this many."""
     if dataset.classes and len(dataset.classes) != classes:
         _log.warning(
-            "the %d folders cannot be the network's %d classes, so they give no labels. "
-            "Folders that are named by class number do.", len(dataset.classes), classes,
+            "the %d folders or label texts cannot be the network's %d classes, so they give no "
+            "labels. Class numbers as their names do.", len(dataset.classes), classes,
         )  # fmt: skip
         return None
     if dataset.labels is not None and dataset.labels.max() >= classes:
@@ -124,6 +130,8 @@ def labels_among(dataset: Dataset, classes: int) -> NDArray[np.int64] | None:
 def _read(path: Path, input: Input) -> Dataset:
     if path.is_dir():
         return _read_folder(path, input)
+    if path.suffix.lower() in _tables.SUFFIXES:
+        return _read_table(path, input)
     if not _arrays.is_array_file(path):
         return Dataset((str(path),), normalise(_read_image(path, input.shape)[None], input))
     try:
@@ -175,11 +183,11 @@ def _read_arrays(path: Path, input: Input) -> Dataset:
         )
     if not array.size:
         raise InputError("it has no inputs")
-    batch = _as_batch(array, input.shape)
+    batch = _as_batch(array, input)
     if batch is None:
         if array.dtype != np.uint8 or not 2 <= array.ndim <= 4:
             raise InputError(
-                f"its inputs are {array.shape}, and the network takes {input.shape}. "
+                f"its inputs are {array.shape}, and the network takes {_own_shape(input)}. "
                 "Only uint8 images are resized."
             )
         batch = _fitted(array, input.shape)
@@ -188,22 +196,58 @@ def _read_arrays(path: Path, input: Input) -> Dataset:
     if labels is not None and len(labels) != len(batch):
         raise InputError(f"it has {len(labels)} labels for {len(batch)} inputs")
     values = normalise(batch, input) if batch.dtype == np.uint8 else _ready(batch, path)
-    names = [f"{path}[{index}]" for index in range(len(batch))] if len(batch) > 1 else [str(path)]
-    return Dataset(tuple(names), values, labels)
+    return Dataset(_names(path, len(batch)), values, labels)
 
 
-def _as_batch(array: NDArray[Any], shape: Shape) -> NDArray[Any] | None:
-    """Return an array that holds whole inputs as (N, C, H, W). Channels first wins a tie."""
-    channels, height, width = shape
+def _read_table(path: Path, input: Input) -> Dataset:
+    """A row is in the order of the model's own input."""
+    table = _tables.read(path, math.prod(input.shape))
+    _check_count(len(table.values), input.shape)
+    batch = _as_batch(table.values.reshape(-1, *_own_shape(input)), input)
+    assert batch is not None
+    most, is_image = batch.max(), min(input.shape[1:]) > 1
+    if (most == 255 or (is_image and most > 1)) and np.isin(batch, range(256)).all():
+        _log.info("%s holds whole numbers from 0 to %d, which are taken for pixels", path, most)
+        values = normalise(batch.astype(np.uint8), input)
+    else:
+        try:
+            values = _ready(batch, path)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    return Dataset(_names(path, len(batch)), values, table.labels, table.classes)
+
+
+def _names(path: Path, count: int) -> tuple[str, ...]:
+    return tuple(f"{path}[{index}]" for index in range(count)) if count > 1 else (str(path),)
+
+
+def _own_shape(input: Input) -> tuple[int, ...]:
+    """Return the input's shape as its model has it. A sequence or a vector has no rows."""
+    channels, height, width = input.shape
+    sides = (height, width) if height > 1 else (width,) if width > 1 else ()
+    return (*sides, channels) if input.channels == "last" else (channels, *sides)
+
+
+def _as_batch(array: NDArray[Any], input: Input) -> NDArray[Any] | None:
+    """Return an array that holds whole inputs as (N, C, H, W). The model's own order wins a tie.
+
+    Axes of size 1 may be there or not.
+    """
+    channels, height, width = shape = input.shape
     count = math.prod(shape)
-    for batch in (array, array[None]):
+
+    def is_like(each: Sequence[int], wanted: Sequence[int]) -> bool:
+        return [n for n in each if n > 1] == [n for n in wanted if n > 1]
+
+    for batch in (array, array[None]) if array.ndim else ():
         each = batch.shape[1:]
         # A network that takes a vector was fed flattened data, whatever its shape had been.
-        is_vector = count == channels and batch.ndim > 0 and math.prod(each) == count
-        if each in (shape, (count,)) or (channels == 1 and each == shape[1:]) or is_vector:
+        is_vector = count == channels and math.prod(each) == count
+        is_first = is_like(each, shape) or each == (count,) or is_vector
+        if is_like(each, (height, width, channels)) and (input.channels == "last" or not is_first):
+            return batch.reshape(-1, height, width, channels).transpose(0, 3, 1, 2)
+        if is_first:
             return batch.reshape(-1, *shape)
-        if each == (height, width, channels):
-            return batch.transpose(0, 3, 1, 2)
     return None
 
 

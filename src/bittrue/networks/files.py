@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from bittrue._files import write_atomically
 from bittrue.errors import InputError
 from bittrue.golden import ternary
+from bittrue.golden._low_bit import Levels, Scores, Thresholds
 from bittrue.golden._shapes import Requant, Window
 from bittrue.networks.checks import check
 from bittrue.networks.network import Curve, Input, Layer, Network
@@ -26,7 +27,8 @@ SUFFIX = ".npz"
 
 _CONTAINER = Container("network", version=1, max_bytes=1 << 30)
 # The fields that hold another dataclass, or a tuple of them.
-_NESTED = {"input": Input, "layers": Layer, "window": Window, "requant": Requant, "curve": Curve}
+_NESTED = {"input": Input, "layers": Layer, "window": Window, "requant": Requant, "curve": Curve,
+    "thresholds": Thresholds, "levels": Levels, "scores": Scores}  # fmt: skip
 # Arrays whose type the dataclasses leave open have one in the file, so that its bytes repeat.
 _STORED_AS = {"multiplier": "<u2", "negative_multiplier": "<u2", "shift": "u1"}
 

@@ -1,6 +1,6 @@
 """Running a network: in integers through the golden models, or in floats before quantisation.
 
-The input's type chooses: int8 for a quantised network, and float for the other kind.
+The input's type chooses: bytes for a quantised network, and float for the other kind.
 """
 
 import functools
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from bittrue.errors import InputError
 from bittrue.golden import _elementwise, _layers, conv
 from bittrue.golden._shapes import Window
-from bittrue.networks import curves
+from bittrue.networks import curves, low_bit
 from bittrue.networks.network import COPIES, INPUT, POOLS, Layer, Network
 
 Array = NDArray[Any]
@@ -33,9 +33,9 @@ def run(network: Network, x: Array) -> Array:
 def activations(network: Network, x: Array) -> dict[str, Array]:
     """Return the input and every layer's output, by name. Each is (N, C, H, W)."""
     check_input(network, x)
-    tensors = {INPUT: x}
+    tensors, run_layer = {INPUT: x}, low_bit.apply if network.is_trained else apply
     for layer in network.layers:
-        tensors[layer.name] = apply(layer, tensors)
+        tensors[layer.name] = run_layer(layer, tensors)
     return tensors
 
 
@@ -69,6 +69,10 @@ def check_input(network: Network, x: Array) -> None:
     if x.shape[1:] != tuple(network.input.shape):
         needed = ", ".join(map(str, network.input.shape))
         raise InputError(f"the input is {x.shape}, and the network takes (N, {needed})")
+    if network.is_trained:
+        if x.dtype.kind not in "iu" or not np.isin(x, network.input.levels.values).all():
+            raise InputError(f"this network's input is the integers {network.input.levels}")
+        return
     if x.dtype != np.int8 and x.dtype.kind != "f":
         raise InputError(f"the input must be int8 or float, not {x.dtype}")
     for layer in network.layers:

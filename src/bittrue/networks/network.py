@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from bittrue.golden._low_bit import INT8, Levels, Scores, Thresholds
 from bittrue.golden._shapes import Requant, Window
 
 #: (channels, height, width). A vector is (count, 1, 1).
@@ -34,13 +36,15 @@ class Layer:
     #: Also the name of its output. It is unique, and an identifier in C and Verilog: conv1, pool2.
     name: str
     #: `conv`, `fc`, one of POOLS or COPIES, `mean`, `add`, `mul`, or an activation in `curves.OPS`.
+    #: A network that was trained quantised has `conv`, `fc`, `maxpool`, `add` and `sum`.
     op: str
     inputs: tuple[str, ...]
     #: A `resize` repeats its input's rows and columns to fill it.
     shape: Shape
     window: Window = Window()  # noqa: RUF009
     #: (outputs, inputs / groups, rows, columns) for `conv`. For `fc` it is (outputs, inputs), with
-    #: the inputs in channel, row, column order. float32, or int8 once quantised.
+    #: the inputs in channel, row, column order. float32, or int8 once quantised. Trained codes
+    #: that need it are int16.
     weights: NDArray[Any] | None = None
     #: float32, or int32 in the units of the sum.
     bias: NDArray[Any] | None = None
@@ -62,7 +66,13 @@ class Layer:
     #: Of a quantised activation: the int8 output for each input from −128 to 127.
     table: NDArray[Any] | None = None
     #: Of a quantised `add`: what each input is multiplied by, to bring both to one scale.
+    #: A trained `conv`, `fc` or `sum` takes a level q for factor × q + offset, and pads that with
+    #: zeros. It has none of each, one, or one for each input channel.
     factors: tuple[int, ...] = ()
+    offsets: tuple[int, ...] = ()
+    #: A trained layer's sums end in one of these two, in place of `bias` and `requant`.
+    thresholds: Thresholds | None = None
+    scores: Scores | None = None
 
     @property
     def macs(self) -> int:
@@ -80,6 +90,18 @@ class Input:
     std: tuple[float, ...] = (1.0,)
     #: The real value of one step of the int8 input.
     scale: float = 1.0
+    #: From a real value to a level, in place of `scale`, if the network was trained quantised.
+    thresholds: Thresholds | None = None
+    #: `last` if the model's own input has its channels last.
+    channels: str = "first"
+
+    @property
+    def levels(self) -> Levels:
+        return self.thresholds.levels if self.thresholds else INT8
+
+    @property
+    def dtype(self) -> type[np.int8 | np.uint8]:
+        return np.int8 if self.levels.high <= INT8.high else np.uint8
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +125,18 @@ class Network:
     outputs: tuple[str, ...]
     #: Only a float network has one.
     prior: Prior | None = None
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether it was trained quantised, so that its activations come from thresholds."""
+        return self.input.thresholds is not None
+
+    def levels_of(self, name: str) -> Levels:
+        """Return the integers that the input or a hidden layer can hold, once quantised."""
+        while name != INPUT and not (layer := self.layer(name)).thresholds:
+            name = layer.inputs[0]
+        thresholds = self.input.thresholds if name == INPUT else layer.thresholds
+        return thresholds.levels if thresholds else INT8
 
     def shape_of(self, name: str) -> Shape:
         return self.input.shape if name == INPUT else self.layer(name).shape

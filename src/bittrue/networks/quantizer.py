@@ -17,6 +17,7 @@ from bittrue.golden import _elementwise
 from bittrue.golden._shapes import MAX_SHIFT, MULTIPLIER_BITS, Requant, Window
 from bittrue.networks import clustering, curves, inference
 from bittrue.networks.checks import check
+from bittrue.networks.clustering import Precision
 from bittrue.networks.datasets import to_int8
 from bittrue.networks.network import COPIES, INPUT, POOLS, Layer, Network, Prior, Shape
 from bittrue.networks.scales import listed, peak, settle
@@ -52,7 +53,7 @@ def quantize(
 
     `corrected` fits gains and biases to those inputs; turn it off if they are only stand-ins.
     With `int8_convs`, even a last convolution gives 8 bits, as a device must, in place of 16.
-    At 8 bits, a network that was quantised before keeps its own weights and ranges.
+    A network that was quantised before keeps the weights that fit, and at 8 bits its ranges.
     """
     kind = clustering.as_precision(precision)
     check(network, quantised=False)
@@ -62,9 +63,9 @@ def quantize(
     weights = (layer.weights for layer in network.layers if layer.weights is not None)
     if kind.name != "ternary" and not all(map(clustering.is_already_ternary, weights)):
         network = replace(network, layers=tuple(_as_mean(network, each) for each in network.layers))
-    prior = network.prior if network.prior and kind.bits == 8 else Prior({}, {})
-    kept = _kept_weights(network, prior)
-    network, settled = settle(network, x, prior.ranges)
+    prior = network.prior or Prior({}, {})
+    kept = _kept_weights(network, prior, kind)
+    network, settled = settle(network, x, prior.ranges if kind.bits == 8 else {})
     scale = settled.get(INPUT) or (peak(x, "the input") or 1.0) / 127
     source = replace(network.input, scale=scale)
     real: _Tensors = {INPUT: x}
@@ -111,11 +112,24 @@ def calibration_sample(network: Network, values: NDArray[np.floating]) -> NDArra
     return values[np.sort(chosen)].astype(np.float32, copy=False)
 
 
-def _kept_weights(network: Network, prior: Prior) -> dict[str, _Codes]:
+def own_precision(network: Network) -> Precision:
+    """Return the least precision that keeps all weights that were trained at 4 bits or fewer."""
+    codes = network.prior.largest_codes.values() if network.prior else ()
+    narrow = [most for each in codes if (most := each.max()) <= -clustering.as_precision(4).low]
+    return next(each for each in clustering.PRECISIONS if max(narrow, default=0) <= -each.low)
+
+
+def _kept_weights(network: Network, prior: Prior, kind: Precision) -> dict[str, _Codes]:
+    # Clustering itself leaves ternary weights as they are.
+    fitting = {
+        name: codes
+        for name, codes in prior.largest_codes.items()
+        if kind.bits == 8 or 1 < codes.max() <= -kind.low
+    }
     found = {
-        layer.name: clustering.recover(layer.weights, prior.largest_codes[layer.name])
+        layer.name: clustering.recover(layer.weights, fitting[layer.name])
         for layer in network.layers
-        if layer.weights is not None and layer.name in prior.largest_codes
+        if layer.weights is not None and layer.name in fitting
     }
     if lost := [name for name, codes in found.items() if codes is None]:
         _log.warning(

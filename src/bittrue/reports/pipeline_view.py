@@ -26,7 +26,7 @@ def show_design(console: Console, design: Design) -> None:
             stage.layer.name,
             "x".join(map(str, stage.layer.shape)),
             _parallel(stage),
-            *(f"{n:,}" for n in (stage.engine.frame_cycles, depth, 1 << stage.engine.ring_bits)),
+            *(f"{n:,}" for n in (stage.engine.frame_cycles, depth, stage.engine.ring_bytes)),
             f"{-(-rom_bits // 8):,}",
         )
     console.print(layers, soft_wrap=False)

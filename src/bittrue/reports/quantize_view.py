@@ -53,12 +53,8 @@ def warnings(
             f"fewer than {quantizer.MIN_CORRECTION_INPUTS} inputs say little about accuracy, and "
             "are too few to correct gains and biases. Give a few hundred."
         )
-    best, chance = measured[FLOAT].accuracy, 1 / accuracy.class_count(network)
-    if best is not None and best < chance + (1 - chance) / 4:
-        found.append(
-            f"the float network itself gets only {best:.1%} right. Check --mean, --std and the "
-            "order of the labels."
-        )
+    best = measured[FLOAT].accuracy
+    found += near_chance(network, best)
     lone = network.shape_of(network.outputs[0])[0] == 1
     losses = {each.name: _loss(measured[each.name], best, lone) for each in PRECISIONS}
     if loss := losses[chosen.name]:
@@ -68,6 +64,16 @@ def warnings(
         remedy = f" To avoid that, {', or '.join(advice)}." if advice else ""
         found.append(f"the saved network ({chosen.title}) {loss}.{remedy}")
     return found
+
+
+def near_chance(network: Network, float_accuracy: float | None) -> list[str]:
+    chance = 1 / accuracy.class_count(network)
+    if float_accuracy is None or float_accuracy >= chance + (1 - chance) / 4:
+        return []
+    return [
+        f"the float network itself gets only {float_accuracy:.1%} right. Check --mean, --std and "
+        "the order of the labels."
+    ]
 
 
 def _loss(row: Figures, float_accuracy: float | None, lone_output: bool) -> str | None:

@@ -31,6 +31,8 @@ from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
 from bittrue.vectors.timing import IDEAL, RANDOM, Timing
 
+#: The networks that ship, each with its preset.
+SHIPPED = {"lenet": "balanced", "lenet-2bit": "quick"}
 MAX_FRAMES = 65_535
 # Starting a call and seeing that it is done take no longer than this, if nothing stalls.
 _HOST_CYCLES = 12
@@ -38,13 +40,14 @@ _FRAMES, _SEEDS = st.sampled_from([1, 1, 2, 3, 5]), st.integers(0, 2**32)
 
 
 @functools.cache
-def lenet() -> Network:
-    return files.load(str(resources.files("bittrue.networks") / "data" / "lenet.npz"))
+def lenet(name: str = "lenet") -> Network:
+    return files.load(str(resources.files("bittrue.networks") / "data" / f"{name}.npz"))
 
 
 def export(design: Design, cores: list[Core] | None = None) -> Path:
     """Return the folder of a design. `cores` replaces its DSLX."""
-    arguments = {"images": "int8_t", "scores": "int16_t", "frames": "uint16_t"}
+    arguments = {name: f"{kind}_t" for name, kind in sources.stream_types(design.network).items()}
+    arguments["frames"] = "uint16_t"
     arguments |= {"parameters": "uint32_t"} if design.loadable else {}
     return assemble(
         "ternary",
@@ -116,15 +119,18 @@ def limits(design: Design) -> dict[str, int]:
 
 
 def _bench(network: Network, folder: Path, loadable: Design | None = None, **options: Any) -> Bench:
-    shape = network.input.shape
+    shape, levels, dtype = network.input.shape, network.input.levels, network.input.dtype
 
     def model(images: NDArray[np.int8], frames: int, parameters: Any = None) -> Values:
         loaded = weights.from_parameters(loadable, parameters) if loadable else network
-        scores = inference.run(loaded, from_stream(np.asarray(images, np.int8), shape))
+        scores = inference.run(loaded, from_stream(np.asarray(images, dtype), shape))
         uncompared = dict.fromkeys(sources.counters(network))
-        return {"scores": to_stream(scores).astype(np.int16), **uncompared}
+        return {
+            "scores": to_stream(scores).astype(sources.stream_types(network)["scores"]),
+            **uncompared,
+        }
 
-    def full_call(images: NDArray[np.int8], pattern: str, style: str, seed: int) -> Values:
+    def full_call(images: NDArray[Any], pattern: str, style: str, seed: int) -> Values:
         if loadable is None:
             return call(images)
         drawn = weights.drawn(network, images, pattern, style, seed)
@@ -133,15 +139,17 @@ def _bench(network: Network, folder: Path, loadable: Design | None = None, **opt
     @st.composite
     def calls(draw: st.DrawFn) -> Values:
         if loadable or draw(st.booleans()):
-            images = draw(strategies.tensors(np.int8, (_FRAMES, *shape)))
+            drawn = draw(strategies.tensors(np.int8, (_FRAMES, *shape)))
+            images = pictures.on_levels(network.input, drawn)
         else:
             images = pictures.shapes(network, draw(_SEEDS), draw(_FRAMES))
         return full_call(images, *(draw(weights.CHOICES) if loadable else ("", "", 0)))
 
     def directed() -> dict[str, Directed]:
         noise = np.random.default_rng(0).integers(-128, 128, (7, *shape), np.int8)
-        extremes = np.stack([np.full(shape, -128), np.full(shape, 127), np.zeros(shape)])
-        extremes = np.concatenate([extremes, np.where(noise[:1] < 0, -128, 127)]).astype(np.int8)
+        flat = [np.full(shape, level) for level in (levels.low, levels.high, levels.step - 1)]
+        extremes = np.stack([*flat, np.where(noise[0] < 0, levels.low, levels.high)]).astype(dtype)
+        noise = pictures.on_levels(network.input, noise)
         cases: dict[str, Directed] = {
             "back-to-back": full_call(noise, "random", "fitted", 0),
             "one-by-one": [full_call(noise[k : k + 1], "random", "fitted", k) for k in range(3)],
@@ -164,7 +172,7 @@ def _bench(network: Network, folder: Path, loadable: Design | None = None, **opt
         model,
         calls(),
         directed,
-        **{"plan": plan(bool(loadable)), "waivers": WAIVERS, **options},
+        **{"plan": plan(bool(loadable), levels), "waivers": WAIVERS, **options},
     )
 
 

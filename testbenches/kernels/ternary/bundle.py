@@ -57,7 +57,11 @@ def write_bundle(design: Design, folder: Path) -> float:
         texts[f"hls/{stage.layer.name}_layer.x"] = core.source
     options = {"name": _BENCH_NAME, **ternary.limits(design)}
     texts["bench.py"] = render("testbenches.kernels.ternary/generated_bench.py.j2", options=options)
-    texts["README.md"] = render("testbenches.kernels.ternary/generated_readme.md.j2", design=design)
+    texts["README.md"] = render(
+        "testbenches.kernels.ternary/generated_readme.md.j2",
+        design=design,
+        types=sources.stream_types(design.network),
+    )
     contents |= {name: text.encode() for name, text in texts.items()}
 
     bench = ternary.bench(design, _BENCH_NAME)

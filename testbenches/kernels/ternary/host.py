@@ -27,7 +27,7 @@ _CALL_CYCLES = 1 << 28
 class Classification:
     report: BenchReport
     #: The device's, as (images, channels, rows, columns). A failure cuts them short.
-    scores: NDArray[np.int16]
+    scores: NDArray[np.signedinteger]
     layers: tuple[Activity, ...]
     #: For `ideal` timing, and as many images as there are scores.
     predicted_cycles: int

@@ -5,22 +5,36 @@ channels, and a wrong weight there would pass. So shapes are drawn, and chosen b
 import functools
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from bittrue.networks import datasets, inference
-from bittrue.networks.network import INPUT, Layer, Network
+from bittrue.networks import datasets, inference, low_bit
+from bittrue.networks.network import Input, Layer, Network
 
 _MOST_CANDIDATES, _MOST_CHOSEN = 384, 64
 # Fewer candidates are tried on a large network, so that choosing takes about a second.
 _WORK = 1 << 30
 
 
-def shapes(network: Network, seed: int, count: int) -> NDArray[np.int8]:
-    """Return strokes, blobs and textures, over the levels that real pixels have."""
+def on_levels(source: Input, values: NDArray[np.int8]) -> NDArray[Any]:
+    """Spread bytes over an input's levels. The extremes stay extremes."""
+    ranks = (values.astype(np.int32) + 128) * source.levels.count >> 8
+    return source.levels.values[ranks].astype(source.dtype)
+
+
+def shapes(network: Network, seed: int, count: int) -> NDArray[Any]:
+    """Return strokes, blobs and textures, over the levels that real pixels have.
+
+    A vector, or an input that pixels hardly move, gets noise of varied mean and spread instead.
+    """
     rng, (channels, height, width) = np.random.default_rng(seed), network.input.shape
+    if network.is_trained and not _takes_pixels(network.input):
+        means, spreads = rng.normal(0, 24, (count, 1, 1, 1)), rng.uniform(4, 96, (count, 1, 1, 1))
+        noise = rng.normal(means, spreads, (count, channels, height, width)).clip(-128, 127)
+        return on_levels(network.input, noise.astype(np.int8))
     pixels = np.empty((count, channels, height, width), np.uint8)
     for image in pixels:
         ink = _strokes(rng, height, width) if rng.random() < 0.75 else _blobs(rng, height, width)
@@ -29,8 +43,14 @@ def shapes(network: Network, seed: int, count: int) -> NDArray[np.int8]:
     return datasets.to_int8(datasets.normalise(pixels, network.input), network.input)
 
 
+def _takes_pixels(source: Input) -> bool:
+    ends = np.broadcast_to(np.array([0, 255], np.uint8), (1, source.shape[0], 1, 2))
+    span = np.ptp(datasets.to_int8(datasets.normalise(ends, source), source).astype(int))
+    return min(source.shape[1:]) > 1 and 4 * span >= source.levels.high - source.levels.low
+
+
 @functools.lru_cache(maxsize=8)
-def exciting(network: Network) -> NDArray[np.int8]:
+def exciting(network: Network) -> NDArray[Any]:
     """Return a few images that between them excite as many units as can be found, each often."""
     work = sum(_work(layer) for layer in network.layers)
     candidates = shapes(network, 0, min(max(_WORK // work, 4), _MOST_CANDIDATES))
@@ -62,13 +82,21 @@ def _live(
     A row is an image. A column is a channel, or one input of a fully connected layer.
     """
     parts: dict[str, list[tuple[NDArray[np.bool_], NDArray[np.bool_]]]] = {}
-    layers = [layer for layer in network.layers if layer.requant] or network.layers[:1]
+    layers = [layer for layer in network.layers if layer.weights is not None] or network.layers[:1]
     for batch in inference.batches(network, images):
         tensors = inference.activations(network, batch)
         for layer in layers:
-            x, y = tensors[layer.inputs[0] if layer.requant else INPUT], tensors[layer.name]
+            x, y = tensors[layer.inputs[0]], tensors[layer.name]
             fed = (x != 0).reshape(len(x), -1) if layer.op == "fc" else (x != 0).any((2, 3))
-            free = (y != 0) & (y != np.iinfo(y.dtype).max) & (y != np.iinfo(y.dtype).min)
+            if layer.thresholds:
+                # One wrong weight moves a sum by about an input, which shows only near a threshold.
+                sums, moved = (
+                    low_bit.sums(layer, tensors),
+                    np.abs(low_bit.as_read(layer, x.astype(int))).max(),
+                )
+                free = low_bit.ended(layer, sums - moved) != low_bit.ended(layer, sums + moved)
+            else:
+                free = (y != 0) & (y != np.iinfo(y.dtype).max) & (y != np.iinfo(y.dtype).min)
             parts.setdefault(layer.name, []).append((fed, free.any((2, 3))))
     for pairs in parts.values():
         inputs, outputs = (np.vstack(side).astype(np.float32) for side in zip(*pairs, strict=True))

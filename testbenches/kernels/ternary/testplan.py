@@ -1,32 +1,23 @@
 """The test plans of the ternary benches."""
 
+import functools
+
 import numpy as np
 
+from bittrue.golden._low_bit import Levels
 from bittrue.testbenches.bench.testplan import Point
 from bittrue.testbenches.kernels.shared.covers import SHELL_WAIVERS
+from bittrue.vectors.case import Values
 
-_STREAMS = [
-    Point(
-        "frames",
-        "Frames alone and back to back",
-        cases=["back-to-back", "one-by-one"],
-        covers={
-            "one": lambda call, _: call["frames"] == 1,
-            "more than the buffers hold": lambda call, _: call["frames"] >= 5,
-        },
-    ),
-    Point(
-        "activations",
-        "The extremes of the input, and scores of both signs",
-        cases=["extremes"],
-        covers={
-            "a frame of -128": lambda call, _: (call["images"] == -128).all(axis=(1, 2, 3)).any(),
-            "a frame of 127": lambda call, _: (call["images"] == 127).all(axis=(1, 2, 3)).any(),
-            "a frame of 0": lambda call, _: (call["images"] == 0).all(axis=(1, 2, 3)).any(),
-            "scores vary": lambda _, out: len(np.unique(out["scores"])) > 1,
-        },
-    ),
-]
+_FRAMES = Point(
+    "frames",
+    "Frames alone and back to back",
+    cases=["back-to-back", "one-by-one"],
+    covers={
+        "one": lambda call, _: call["frames"] == 1,
+        "more than the buffers hold": lambda call, _: call["frames"] >= 5,
+    },
+)
 _FIXED = Point("weights", "Images that excite the units of a network", cases=["shapes"])
 _LOADED = Point(
     "weights",
@@ -48,5 +39,18 @@ WAIVERS = {
 }
 
 
-def plan(loads_weights: bool) -> list[Point]:
-    return [*_STREAMS, _LOADED if loads_weights else _FIXED]
+def plan(loads_weights: bool, levels: Levels) -> list[Point]:
+    def has_frame(level: int, call: Values, _: Values) -> bool:
+        return bool((call["images"] == level).all(axis=(1, 2, 3)).any())
+
+    flat = (levels.low, levels.high, levels.step - 1)
+    extremes = Point(
+        "activations",
+        "The extremes of the input, and scores of both signs",
+        cases=["extremes"],
+        covers={
+            **{f"a frame of {level}": functools.partial(has_frame, level) for level in flat},
+            "scores vary": lambda _, out: len(np.unique(out["scores"])) > 1,
+        },
+    )
+    return [_FRAMES, extremes, _LOADED if loads_weights else _FIXED]

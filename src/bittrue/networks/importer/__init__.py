@@ -3,10 +3,14 @@
 `model_file` turns the file into plain nodes, and `walk` hands each to its reader in `layers`,
 `activations`, `joins`, `copies`, `affine`, `layout` or `qdq`. A reader returns a `Tensor`, and adds
 or changes layers through the `Builder`. Whatever has no exact equivalent is refused.
+
+`trained` has readers of its own, which give an integer network.
 """
 
 import importlib
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -18,9 +22,12 @@ from bittrue.networks.network import Network
 if TYPE_CHECKING:
     from onnx import ModelProto
 
+    from bittrue.networks.importer.trained import InputGrid, Trained
     from bittrue.networks.importer.walk import Imported
 
-__all__ = ["import_model", "read_onnx", "require"]
+__all__ = ["import_model", "read_onnx", "read_trained", "require"]
+
+_log = logging.getLogger(__name__)
 
 
 def require(module_name: str) -> ModuleType:
@@ -49,29 +56,63 @@ def import_model(
     require("onnx")
     from bittrue.networks.importer import model_file
 
-    where = source if isinstance(source, Path) else source.graph.name
-    try:
+    with _naming(source if isinstance(source, Path) else source.graph.name):
         if isinstance(source, Path):
             imported = _read(model_file.parse(source), source.parent, source.stem, size, outputs)
         else:
             imported = _read(source, Path(), source.graph.name, size, outputs)
         checks.check(imported.network, quantised=False)
+    return imported
+
+
+def read_trained(path: Path, grid: "InputGrid | None" = None) -> "Trained | None":
+    """Return the integer network of a model that was trained quantised, or None for any other.
+
+    `grid` gives the input's levels, where the model has neither a quantiser nor a type for it.
+    """
+    require("onnx")
+    from bittrue.networks.importer import model_file, sizes, trained
+
+    with _naming(path):
+        model = model_file.from_proto(model_file.parse(path), path.parent)
+        if not trained.is_trained(model):
+            return None
+        sizes.check_fixed(model)
+        try:
+            found = trained.read(model, path.stem, grid)
+        except model_file.Refusal as refusal:
+            if trained.has_low_bit_activations(model):
+                raise
+            _log.warning("Only the weights can be kept exactly: %s", refusal)
+            return None
+        checks.check(found.network)
+    return found
+
+
+@contextmanager
+def _naming(where: Path | str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"cannot read {where}: {error.strerror or error}") from None
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
-    return imported
 
 
 def _read(
     proto: "ModelProto", folder: Path, name: str, size: int | None, outputs: Sequence[str] | None
 ) -> "Imported":
-    from bittrue.networks.importer import cuts, model_file, sizes
+    from bittrue.networks.importer import cuts, model_file, sizes, trained
 
     def cut_at(tensors: Sequence[str]) -> model_file.Model:
         return sizes.imported_at(model_file.from_proto(proto, folder, tensors), name, size).model
 
     model = model_file.from_proto(proto, folder, outputs)
+    if trained.has_low_bit_activations(model):
+        raise InputError(
+            "its activations were trained quantised, and this engine has 8-bit ones. Import it "
+            "with `bittrue quantize`, then use `bittrue generate` or `bittrue run ternary`."
+        )
     try:
         return sizes.imported_at(model, name, size)
     except model_file.Refusal as refusal:

@@ -36,9 +36,7 @@ def _hard_swish(step: Step) -> Tensor:
 @reads("Clip", "min max")
 def _clip(step: Step) -> Tensor:
     x, builder = step.tensor(), step.builder
-    low, high = _bound(step, 1, "min", -math.inf), _bound(step, 2, "max", math.inf)
-    if not low < high:
-        raise step.refused(f"its minimum, {low}, must be less than its maximum, {high}")
+    low, high = clip_bounds(step)
     if low == 0 and not x.affine:
         if high == math.inf:
             return layers.rectified(step, x)
@@ -49,10 +47,17 @@ def _clip(step: Step) -> Tensor:
     return _add_curve(step, "clip", Curve(low=low, high=high))
 
 
+def clip_bounds(step: Step) -> tuple[float, float]:
+    low, high = _bound(step, 1, "min", -math.inf), _bound(step, 2, "max", math.inf)
+    if not low < high:
+        raise step.refused(f"its minimum, {low}, must be less than its maximum, {high}")
+    return low, high
+
+
 def _bound(step: Step, index: int, attribute: str, default: float) -> float:
-    if step.has(index) and step.floats(index).size != 1:
+    if step.has(index) and step.constant(index).size != 1:
         raise step.refused(f"its {attribute} must be one number")
-    bound = step.floats(index).item() if step.has(index) else step.get(attribute, default)
+    bound = float(step.constant(index).item()) if step.has(index) else step.get(attribute, default)
     # Exporters write the largest float for a side that is open.
     return math.copysign(math.inf, bound) if abs(bound) >= np.finfo(np.float32).max else bound
 

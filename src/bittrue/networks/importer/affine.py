@@ -18,11 +18,19 @@ from bittrue.networks.importer.operators import Step, reads
 from bittrue.networks.importer.tensor import Affine, Floats, Tensor
 from bittrue.networks.network import INPUT, POOLS, Curve, Layer
 
+BATCH_NORM_ATTRIBUTES = "epsilon momentum spatial training_mode"
+
 _log = logging.getLogger(__name__)
 
 
-@reads("BatchNormalization", "epsilon momentum spatial training_mode")
+@reads("BatchNormalization", BATCH_NORM_ATTRIBUTES)
 def _batch_norm(step: Step) -> Tensor:
+    gain, bias, mean = batch_norm_constants(step)
+    return _apply(step, step.tensor(), gain, bias - gain * mean)
+
+
+def batch_norm_constants(step: Step) -> tuple[Floats, Floats, Floats]:
+    """Return the gain, the bias and the mean, shaped to broadcast to the input."""
     if step.get("training_mode") or any(step.node.outputs[1:]):
         raise step.refused("it is in training mode. Call model.eval() before exporting.")
     step.only("spatial", 1)
@@ -32,18 +40,14 @@ def _batch_norm(step: Step) -> Tensor:
         raise step.refused(f"its constants do not fit {x.dims[0]} channels")
     gain = scale / np.sqrt(variance + step.get("epsilon", 1e-5))
     shape = (-1,) + (1,) * (len(x.dims) - 1)
-    return _apply(step, x, gain.reshape(shape), (bias - gain * mean).reshape(shape))
+    return gain.reshape(shape), bias.reshape(shape), mean.reshape(shape)
 
 
 def with_constant(step: Step) -> Tensor:
     """Read an Add, Sub, Mul or Div of which one input is a constant."""
     op, is_first = step.node.op, isinstance(step.operands[0], Tensor)
-    x, constant = step.tensor(0 if is_first else 1), step.floats(1 if is_first else 0)
-    shape = (1,) * (len(x.dims) + 1 - constant.ndim) + constant.shape
-    full = (1, *x.dims)
-    if len(shape) != len(full) or any(n not in (1, m) for n, m in zip(shape, full, strict=True)):
-        raise step.refused(f"its constant of {list(constant.shape)} does not fit {list(full)}")
-    constant = constant.reshape(shape[1:])
+    x = step.tensor(0 if is_first else 1)
+    constant = fitted(step, x, step.floats(1 if is_first else 0))
     one, zero = np.ones_like(constant), np.zeros_like(constant)
     if op == "Add":
         return _apply(step, x, one, constant)
@@ -52,6 +56,15 @@ def with_constant(step: Step) -> Tensor:
     if op == "Div" and not is_first:
         raise step.refused("it divides by a computed tensor, which is not supported")
     return _apply(step, x, constant if op == "Mul" else 1 / constant, zero)
+
+
+def fitted(step: Step, x: Tensor, constant: Floats) -> Floats:
+    """Return a constant with the rank of `x`, if it broadcasts to it."""
+    shape = (1,) * (len(x.dims) + 1 - constant.ndim) + constant.shape
+    full = (1, *x.dims)
+    if len(shape) != len(full) or any(n not in (1, m) for n, m in zip(shape, full, strict=True)):
+        raise step.refused(f"its constant of {list(constant.shape)} does not fit {list(full)}")
+    return constant.reshape(shape[1:])
 
 
 def _apply(step: Step, x: Tensor, gain: Floats, offset: Floats) -> Tensor:
@@ -84,8 +97,8 @@ def _fold_backward(builder: Builder, x: Tensor) -> Tensor:
     gain, offset = x.affine.gain, x.affine.offset
     sign = np.ones_like(gain) if passes_sign else np.where(gain < 0, -1.0, 1.0)
     back_offset = sign * offset if passes_offset else np.zeros_like(offset)
-    scales = _of_source_channels(builder, x, sign * gain)
-    shifts = _of_source_channels(builder, x, back_offset)
+    scales = of_source_channels(builder, x, sign * gain)
+    shifts = of_source_channels(builder, x, back_offset)
     if scales is None or shifts is None:
         return x
     weights = (layer.weights.T * scales).T
@@ -111,14 +124,14 @@ def settled(step: Step, x: Tensor) -> Tensor:
     """Return `x` with any waiting gain and offset made a layer: a depthwise 1×1 convolution."""
     if not x.affine:
         return x
-    gain, bias = (_of_source_channels(step.builder, x, v) for v in (x.affine.gain, x.affine.offset))
+    gain, bias = (of_source_channels(step.builder, x, v) for v in (x.affine.gain, x.affine.offset))
     if gain is None or bias is None:
         raise stuck(x, f"it varies within a channel, and {step.node} follows")
     fields = {"weights": gain.reshape(-1, 1, 1, 1), "bias": bias, "groups": len(gain)}
     return step.builder.add_alike(x.affine.node, "conv", replace(x, affine=None), **fields)
 
 
-def _of_source_channels(builder: Builder, x: Tensor, values: Floats) -> Floats | None:
+def of_source_channels(builder: Builder, x: Tensor, values: Floats) -> Floats | None:
     """Return one of `values` for each channel of the source, unless they vary within a channel."""
     spread = np.broadcast_to(values, x.dims)
     rows = in_source_order(builder, x, spread.ravel()).reshape(builder.shape_of(x)[0], -1)

@@ -33,6 +33,8 @@ class Builder:
         #: What a model that was quantised before says, as in `Prior`.
         self.ranges: dict[str, tuple[float, float]] = {}
         self.largest_codes: dict[str, NDArray[Any]] = {}
+        #: The integers behind each constant that a quantiser made, by tensor.
+        self.codes: dict[str, NDArray[Any]] = {}
         self._model = model
         self._counts: Counter[str] = Counter()
         self._weights = 0
@@ -100,7 +102,9 @@ class Builder:
     def image(self, node: Node, x: Tensor) -> Shape:
         """Check that `x` is its source as (channels, height, width), and return that shape."""
         if len(x.dims) != 3:
-            raise node.refused(f"it is {len(x.dims) - 1}-D, and only 2-D windows are supported")
+            raise node.refused(
+                f"it is {len(x.dims) - 1}-D, and only 1-D and 2-D windows are supported"
+            )
         shape = (x.dims[0], x.dims[1], x.dims[2])
         if x.source == INPUT and self._input_shape is None:
             self._settle_input(shape, last=x.order is not None)
@@ -110,6 +114,12 @@ class Builder:
                 "mixed, which is not supported"
             )
         return shape
+
+    def note_channels(self, node: Node, x: Tensor, axis: int) -> None:
+        """Take an end axis of the input for its channels, if no layer has shown them yet."""
+        if self._input_shape is None and len(x.dims) in (2, 3) and axis in (0, len(x.dims) - 1):
+            x = x.transposed((axis, *(each for each in range(len(x.dims)) if each != axis)))
+            self.image(node, x if len(x.dims) == 3 else x.reshaped((x.dims[0], 1, x.dims[1])))
 
     def is_never_negative(self, name: str) -> bool:
         waiting = {name}
@@ -125,9 +135,10 @@ class Builder:
         prior = (
             Prior(self.ranges, self.largest_codes) if self.ranges or self.largest_codes else None
         )
-        return Network(
-            name, Input(self._input_shape or self._guess_input()), layers, outputs, prior
-        )
+        shape = self._input_shape or self._guess_input()
+        is_last = self._input_order is not None and shape[0] > 1
+        source = Input(shape, channels="last" if is_last else "first")
+        return Network(name, source, layers, outputs, prior)
 
     def _settle_input(self, shape: Shape, last: bool) -> None:
         self._input_shape, self._input_order = shape, channels_last(shape) if last else None

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper, shape_inference
 
 from bittrue.errors import InputError
-from bittrue.networks.importer.model_file import Node, check_size, quoted
+from bittrue.networks.importer import qonnx
+from bittrue.networks.importer.model_file import Model, Node, check_size, quoted
 
 #: What exporters use to work out shapes, to fold batch norm, and to quantise weights. None is
 #: random, and none costs much more than the size of its inputs and outputs.
@@ -21,7 +22,7 @@ FOLDED = frozenset({
     "Or", "Pow", "Range", "Reciprocal", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin",
     "ReduceProd", "ReduceSum", "Reshape", "Round", "Shape", "Sign", "Size", "Slice", "Split",
     "Sqrt", "Squeeze", "Sub", "Tanh", "Transpose", "Unsqueeze", "Where",
-    "DequantizeLinear", "QuantizeLinear",
+    "DequantizeLinear", "QuantizeLinear", *qonnx.OPS,
 })  # fmt: skip
 #: An input that decides the shape of an output is no longer than this.
 _SHAPE_VALUES = 64
@@ -31,6 +32,9 @@ _LEAST_OPSETS = {"DequantizeLinear": 19}
 
 def check_schema(node: Node) -> None:
     """Refuse a node with the wrong number of inputs, or an attribute of the wrong type."""
+    if node.op in qonnx.OPS:
+        qonnx.check(node)
+        return
     context = onnx.checker.C.CheckerContext()
     context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": node.opset}
     try:
@@ -40,6 +44,8 @@ def check_schema(node: Node) -> None:
 
 
 def fold(node: Node, inputs: Mapping[str, NDArray[Any]], values_so_far: int) -> list[NDArray[Any]]:
+    if node.op in qonnx.OPS:
+        return [quantised(node, inputs)[0]]
     # It takes a while to import, and many models have nothing to fold.
     from onnx.reference import ReferenceEvaluator
 
@@ -53,6 +59,31 @@ def fold(node: Node, inputs: Mapping[str, NDArray[Any]], values_so_far: int) -> 
         raise node.refused(str(error)) from None
     except Exception as error:  # The evaluator has no error type of its own.
         raise node.refused(f"its constant cannot be computed: {_first_line(error)}") from None
+
+
+def quantised(node: Node, inputs: Mapping[str, NDArray[Any]]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return the result of a QONNX operator, and its codes less their zero point."""
+    x, *parameters = (inputs[name] for name in node.inputs)
+    try:
+        shapes = [] if node.op == "MultiThreshold" else [each.shape for each in parameters]
+        # A scalar with a scale of [1] is still one value.
+        if math.prod(np.broadcast_shapes(x.shape, *shapes)) == x.size:
+            return qonnx.evaluate(node, x, parameters)
+    except InputError:
+        raise
+    except ValueError:
+        pass
+    raise node.refused(f"its constants do not fit its input of {list(x.shape)}")
+
+
+def qonnx_results(model: Model) -> dict[str, NDArray[Any]]:
+    """Return the constants that a model's QONNX operators make, by tensor."""
+    names, values = [n.outputs[0] for n in model.nodes if n.op in qonnx.OPS], dict(model.constants)
+    for node in model.nodes if names else ():
+        if all(name in values for name in node.inputs if name):
+            inputs = {name: values[name] for name in node.inputs if name}
+            values.update(zip(node.outputs, fold(node, inputs, 0), strict=False))
+    return {name: values[name] for name in names if name in values}
 
 
 def _without_domain(node: Node) -> onnx.NodeProto:

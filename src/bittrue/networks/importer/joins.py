@@ -22,7 +22,7 @@ def _arithmetic(step: Step) -> Tensor:
                 layer = builder.remove(gate.source)
                 return builder.add_alike(step.node, curves.GATED[layer.op], x, curve=layer.curve)
     x, other = (affine.settled(step, each) for each in sorted(operands, key=lambda x: -x.size))
-    if not _line_up(builder, x, other):
+    if not line_up(builder, x, other):
         raise step.refused(
             f"its inputs of {list(x.dims)} and {list(other.dims)} do not line up. The channels, "
             "rows and columns of one must each match the other's, or be 1."
@@ -37,10 +37,10 @@ def _is_own_gate(builder: Builder, x: Tensor, gate: Tensor) -> bool:
     layer = builder.layers[gate.source]
     if layer.op not in curves.GATED or layer.inputs != (x.source,) or layer.slope != 1:
         return False
-    return _line_up(builder, x, gate)
+    return line_up(builder, x, gate)
 
 
-def _line_up(builder: Builder, x: Tensor, other: Tensor) -> bool:
+def line_up(builder: Builder, x: Tensor, other: Tensor) -> bool:
     """Say whether ONNX pairs the same elements as a layer that reads the two sources would."""
     shape, other_shape = builder.shape_of(x), builder.shape_of(other)
     if not (_repeats(other.dims, x.dims) and _repeats(other_shape, shape)):

@@ -6,15 +6,34 @@ from dataclasses import replace
 import numpy as np
 
 from bittrue.golden._shapes import Window
-from bittrue.networks.importer import affine, windows
-from bittrue.networks.importer.operators import Step, reads
+from bittrue.networks.importer import affine, pools, windows
+from bittrue.networks.importer.operators import OPERATORS, Step, reads
 from bittrue.networks.importer.tensor import Affine, Floats, Tensor
 
 
 @reads("Conv", f"{windows.ATTRIBUTES} group", after_pad=True)
+@windows.also_in_1d
 def _conv(step: Step) -> Tensor:
+    x, (weights, window), groups = step.tensor(), conv_parts(step), step.get("group", 1)
+    channels, height, width = x.dims
+    gain, offset = affine.per_channel(step, x, is_padded=any(window.padding))
+    if groups > 1 and len(gain) > 1:
+        # Each output meets only the channels of its own group.
+        rows = np.arange(channels).reshape(groups, -1).repeat(len(weights) // groups, axis=0)
+        gain, offset = gain[rows], offset[rows]
+    weights, bias = affine.fold_forward(
+        step, weights, bias_of(step, len(weights)), gain[..., None, None], offset[..., None, None]
+    )
+    shape = (len(weights), *window.output_size(height, width))
+    return step.builder.add(
+        step.node, "conv", x, shape, window=window, weights=weights, bias=bias, groups=groups
+    )
+
+
+def conv_parts(step: Step) -> tuple[Floats, Window]:
+    """Return a Conv's weights and window, if they fit its input."""
     x, weights, groups = step.tensor(), step.floats(1), step.get("group", 1)
-    channels, height, width = step.builder.image(step.node, x)
+    channels, _, _ = step.builder.image(step.node, x)
     if weights.ndim != 4 or weights.shape[1] * groups != channels or len(weights) % groups:
         raise step.refused(
             f"its weights of {list(weights.shape)} do not fit {channels} channels"
@@ -23,23 +42,11 @@ def _conv(step: Step) -> Tensor:
     kernel = list(weights.shape[2:])
     if step.get("kernel_shape", kernel) != kernel:
         raise step.refused(f"its kernel_shape differs from that of its weights, {kernel}")
-    window = windows.window_of(step, x, kernel)
-    gain, offset = affine.per_channel(step, x, is_padded=any(window.padding))
-    if groups > 1 and len(gain) > 1:
-        # Each output meets only the channels of its own group.
-        rows = np.arange(channels).reshape(groups, -1).repeat(len(weights) // groups, axis=0)
-        gain, offset = gain[rows], offset[rows]
-    weights, bias = affine.fold_forward(
-        step, weights, _bias(step, len(weights)), gain[..., None, None], offset[..., None, None]
-    )
-    shape = (len(weights), *window.output_size(height, width))
-    return step.builder.add(
-        step.node, "conv", x, shape, window=window, weights=weights, bias=bias, groups=groups
-    )
+    return weights, windows.window_of(step, x, kernel)
 
 
-@reads("Gemm MatMul", "alpha beta transA transB")
-def _fully_connected(step: Step) -> Tensor:
+def matrix_parts(step: Step) -> tuple[Floats, Floats]:
+    """Return a Gemm's or MatMul's weights, with a row for each output, and its bias."""
     step.only("transA", 0)
     x, matrix = step.tensor(), step.floats(1)
     if x.dims[-1] != x.size:
@@ -47,7 +54,12 @@ def _fully_connected(step: Step) -> Tensor:
     weights = step.get("alpha", 1.0) * (matrix if step.get("transB") else matrix.T)
     if weights.ndim != 2 or weights.shape[1] != x.size:
         raise step.refused(f"its weights of {list(matrix.shape)} do not fit {x.size} inputs")
-    bias = step.get("beta", 1.0) * _bias(step, len(weights))
+    return weights, step.get("beta", 1.0) * bias_of(step, len(weights))
+
+
+@reads("Gemm MatMul", "alpha beta transA transB")
+def _fully_connected(step: Step) -> Tensor:
+    x, (weights, bias) = step.tensor(), matrix_parts(step)
     if x.affine:
         gain, offset = x.affine.gain.ravel(), x.affine.offset.ravel()
         weights, bias = affine.fold_forward(step, weights, bias, gain, offset)
@@ -56,49 +68,18 @@ def _fully_connected(step: Step) -> Tensor:
     return y.reshaped((*x.dims[:-1], len(weights)))
 
 
-def _bias(step: Step, outputs: int) -> Floats:
+def bias_of(step: Step, outputs: int) -> Floats:
     bias = step.floats(2) if step.has(2) else np.zeros(1)
     if bias.shape not in ((), (1,), (1, 1), (outputs,), (1, outputs)):
         raise step.refused(f"its bias of {list(bias.shape)} does not fit {outputs} outputs")
     return np.zeros(outputs) + bias.ravel()
 
 
-@reads("MaxPool", f"{windows.ATTRIBUTES} ceil_mode storage_order", after_pad=True)
-@reads("AveragePool", f"{windows.ATTRIBUTES} ceil_mode count_include_pad", after_pad=True)
-def _pool(step: Step) -> Tensor:
-    x = step.tensor()
-    step.builder.image(step.node, x)
-    return _add_pool(step, x, windows.window_of(step, x, step.get("kernel_shape")))
-
-
-@reads("GlobalAveragePool GlobalMaxPool")
-def _global_pool(step: Step) -> Tensor:
-    x = step.tensor()
-    return _add_pool(step, x, Window(step.builder.image(step.node, x)[1:]))
-
-
-@reads("ReduceMean ReduceMax", "axes keepdims noop_with_empty_axes")
-def _reduce(step: Step) -> Tensor:
-    x = step.tensor()
-    axes = sorted(step.axes(step.integers(1, "axes") or [], len(x.dims) + 1))
-    if len(x.dims) != 3 or axes not in ([1, 2], [0, 1]):
-        raise step.refused("it is supported only over all the rows and columns of an image")
-    is_last = axes == [0, 1]
-    x = x.transposed((2, 0, 1)) if is_last else x
-    y = _add_pool(step, x, Window(step.builder.image(step.node, x)[1:]))
-    if not step.get("keepdims", 1):
-        return y.reshaped(y.dims[:1])
-    return y.transposed((1, 2, 0)) if is_last else y
-
-
 def _add_pool(step: Step, x: Tensor, window: Window) -> Tensor:
     is_max = "Max" in step.node.op
     # Max pooling ignores its own padding, which is the same as zeros if nothing is below zero.
     if is_max and x.padding and not step.builder.is_never_negative(x.source):
-        raise x.padding.node.refused(
-            f"its zeros could win the maximum in {step.node}, which is not supported. Pad after a "
-            "ReLU, or use the pool's own padding."
-        )
+        raise pools.zeros_could_win(step, x.padding)
     is_padded = bool(x.padding) if is_max else any(window.padding)
     gain, offset = affine.per_channel(step, x, is_padded=is_padded)
     if is_max and (gain < 0).any():
@@ -108,6 +89,9 @@ def _add_pool(step: Step, x: Tensor, window: Window) -> Tensor:
     if not x.affine:
         return y
     return replace(y, affine=Affine(gain[:, None, None], offset[:, None, None], x.affine.node))
+
+
+pools.register(_add_pool, OPERATORS)
 
 
 @reads("Relu")

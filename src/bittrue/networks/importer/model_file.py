@@ -25,7 +25,12 @@ MAX_NODES = 20_000
 #: Before this, arithmetic broadcast by other rules.
 FIRST_OPSET = 7
 FLOAT_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.BFLOAT16)
+#: QONNX's operators, with how many inputs each can have.
+QONNX_INPUT_COUNTS = {
+    "Quant": (4,), "IntQuant": (4,), "BipolarQuant": (2,), "Trunc": (5, 6), "MultiThreshold": (2,),
+}  # fmt: skip
 
+_QONNX_DOMAINS = ("qonnx.custom_op.general", "finn.custom_op.general", "onnx.brevitas")
 _EXPORT = "Export the model with torch.onnx.export, or with model.export(format='onnx') in Keras."
 _OTHER_FORMATS = {
     rb"version https://git-lfs": "a Git LFS pointer. Fetch the model itself with: git lfs pull",
@@ -54,7 +59,7 @@ class Refusal(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    #: Outside ONNX's own domain it is `domain.Operator`.
+    #: Outside ONNX's own domain and QONNX's, it is `domain.Operator`.
     op: str
     #: Its first output's name, if it has none.
     name: str
@@ -87,6 +92,16 @@ class Model:
     outputs: tuple[str, ...]
     #: The external data of `constants` is inside it.
     proto: onnx.ModelProto
+
+    def computed_nodes(self, with_shapes: bool = False) -> list[Node]:
+        """Return those that read the input's values, however indirectly, or else its shape."""
+        computed, nodes = {self.input}, []
+        for node in self.nodes:
+            if not computed.isdisjoint(node.inputs):
+                nodes.append(node)
+                if with_shapes or node.op != "Shape":
+                    computed.update(filter(None, node.outputs))
+        return nodes
 
 
 def from_proto(proto: onnx.ModelProto, folder: Path, cut: Sequence[str] | None = None) -> Model:
@@ -205,7 +220,9 @@ def _input_shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:
 
 
 def _op(node: onnx.NodeProto) -> str:
-    return str(node.op_type) if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
+    is_qonnx = node.domain in _QONNX_DOMAINS and node.op_type in QONNX_INPUT_COUNTS
+    is_plain = is_qonnx or node.domain in ("", "ai.onnx")
+    return str(node.op_type) if is_plain else f"{node.domain}.{node.op_type}"
 
 
 def _node(proto: onnx.NodeProto, opset: int) -> Node:

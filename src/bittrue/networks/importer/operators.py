@@ -96,6 +96,7 @@ def reads(
     after_pad: bool = False,
     after_softmax: bool = False,
     on_integers: bool = False,
+    table: dict[str, Operator] = OPERATORS,
 ) -> Callable[[Reader], Reader]:
     """Register a reader. Both strings are names with spaces between them."""
 
@@ -103,7 +104,7 @@ def reads(
         operator = Operator(
             read, frozenset(attributes.split()), after_pad, after_softmax, on_integers
         )
-        OPERATORS.update(dict.fromkeys(ops.split(), operator))
+        table.update(dict.fromkeys(ops.split(), operator))
         return read
 
     return register

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import helper
 
-from bittrue.networks.importer import affine, constants, layers
+from bittrue.networks.importer import affine, constants, layers, qonnx
 from bittrue.networks.importer.model_file import Node
 from bittrue.networks.importer.operators import Step, reads
 from bittrue.networks.importer.tensor import Grid, Tensor
@@ -25,6 +25,7 @@ ADVICE = (
 )
 
 _TYPES = ("int8", "uint8", "int16", "uint16")
+_MOVES = ("Identity", "Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 # A range that ends this near a whole number was cut there by a Clip, and not by calibration.
 _CEILING_TOLERANCE = 1e-6
 
@@ -41,7 +42,7 @@ def is_other_form(op: str) -> bool:
 )
 def _quantize(step: Step) -> Tensor:
     x, builder = step.tensor(), step.builder
-    grid = _grid(step, _output_type(step))
+    grid = _grid(step, output_type(step))
     if x.dropped:
         return replace(x, grid=grid)
     x, limits = affine.settled(step, x), np.iinfo(grid.type)
@@ -69,7 +70,7 @@ def _dequantize(step: Step) -> Tensor:
     return replace(x, grid=None)
 
 
-def _output_type(step: Step) -> str:
+def output_type(step: Step) -> str:
     if step.has(2):
         return str(step.constant(2).dtype)
     kind = step.get("output_dtype")
@@ -96,13 +97,20 @@ def constant_codes(
     if node.op == "DequantizeLinear":
         scale = node.inputs[1]
         return constants.fold(node, {**inputs, scale: np.ones_like(inputs[scale])}, 0)[0]
-    if node.op in ("Identity", "Transpose") and node.inputs[0] in codes:
-        return constants.fold(node, {node.inputs[0]: codes[node.inputs[0]]}, 0)[0]
+    if node.op in qonnx.OPS:
+        return constants.quantised(node, inputs)[1]
+    if node.op in _MOVES and node.inputs[0] in codes:
+        return constants.fold(node, {**inputs, node.inputs[0]: codes[node.inputs[0]]}, 0)[0]
+    if node.op in ("Mul", "Div") and node.inputs[0] in codes:
+        # QKeras scales its weights after their quantiser. Users of the codes check that they fit.
+        shape = np.broadcast_shapes(*(array.shape for array in inputs.values()))
+        return np.broadcast_to(codes[node.inputs[0]], shape)
     return None
 
 
-def note_weights(step: Step, y: Tensor, codes: Mapping[str, _Array]) -> None:
+def note_weights(step: Step, y: Tensor) -> None:
     """Record the codes of the weights that this node gave the layer `y`, if they have any."""
+    codes = step.builder.codes
     if step.node.op in ("Conv", "Gemm", "MatMul") and step.node.inputs[1] in codes:
         sizes = np.abs(codes[step.node.inputs[1]])
         rows = sizes if step.node.op == "Conv" or step.get("transB") else sizes.T

@@ -9,13 +9,8 @@ from bittrue.networks.importer.walk import Imported
 
 
 def imported_at(model: Model, name: str, size: int | None) -> Imported:
-    shape = ", ".join(str(side or "?") for side in model.dims)
-    where = f"its input {quoted(model.input)} has the shape [{shape}] after the batch"
     if size is None:
-        if not all(model.dims):
-            raise InputError(
-                f"{where}. Export it with a fixed size, or give --size if the command has it."
-            )
+        check_fixed(model)
         return walk.read(model, name)
     errors = []
     for dims in _candidates(model.dims, size):
@@ -27,12 +22,27 @@ def imported_at(model: Model, name: str, size: int | None) -> Imported:
             if imported.network.input.shape[1:] == (size, size):
                 return imported
     if not errors:
-        raise InputError(f"{where}, which is not an image with a fixed number of channels")
+        raise InputError(
+            f"{_described(model)}, which is not an image with a fixed number of channels"
+        )
     if all(model.dims):
         # What is wrong at its own size too is not the fault of the new one.
         walk.read(model, name)
     nodes = errors[0].nodes if isinstance(errors[0], Refusal) else ()
     raise Refusal(f"it cannot take an input of {size}×{size}: {errors[0]}", nodes)
+
+
+def check_fixed(model: Model) -> None:
+    if not all(model.dims):
+        raise InputError(
+            f"{_described(model)}. Export it with a fixed size, or give --size if the command "
+            "has it."
+        )
+
+
+def _described(model: Model) -> str:
+    shape = ", ".join(str(side or "?") for side in model.dims)
+    return f"its input {quoted(model.input)} has the shape [{shape}] after the batch"
 
 
 def _candidates(dims: tuple[int, ...], size: int) -> list[tuple[int, ...]]:

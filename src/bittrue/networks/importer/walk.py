@@ -2,12 +2,11 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bittrue.errors import InputError
 
@@ -24,7 +23,7 @@ from bittrue.networks.importer import (  # noqa: F401
 )
 from bittrue.networks.importer.builder import Builder
 from bittrue.networks.importer.model_file import Model, Node, Refusal, quoted
-from bittrue.networks.importer.operators import OPERATORS, Step
+from bittrue.networks.importer.operators import OPERATORS, Operator, Step
 from bittrue.networks.importer.tensor import Operand, Origin, Padding, Tensor, channels_last
 from bittrue.networks.network import INPUT, Network
 
@@ -41,14 +40,25 @@ class Imported:
 
 
 def read(model: Model, name: str) -> Imported:
-    _check_operators(model)
     builder = Builder(model)
+    with visited(model, builder, OPERATORS, Tensor(INPUT, model.dims)) as results:
+        network = builder.finish(name, tuple(output(builder, *item) for item in results.items()))
+    builder.note_origin(model.input, Tensor(INPUT, model.dims))
+    return Imported(network, model, builder.origins)
+
+
+@contextmanager
+def visited(
+    model: Model, builder: Builder, operators: Mapping[str, Operator], source: Tensor
+) -> Iterator[dict[str, Operand]]:
+    """Read every node with `operators`, and give what the model's outputs have become."""
+    _check_operators(model, operators)
     readers = Counter(model.outputs)
     readers.update(name for node in model.nodes if node.op != "Shape" for name in node.inputs)
     last_reader = {name: node for node in model.nodes for name in node.inputs}
     values: dict[str, Operand] = {"": None, **model.constants}
-    values[model.input] = Tensor(INPUT, model.dims)
-    codes: dict[str, NDArray[Any]] = {}
+    values[model.input] = source
+    codes = builder.codes
     constant_values = sum(array.size for array in model.constants.values())
     # Readers refuse a result that is not finite, with a better message than NumPy's.
     with np.errstate(all="ignore"):
@@ -57,12 +67,12 @@ def read(model: Model, name: str) -> Imported:
             operands = tuple(_look_up(values, name, node) for name in node.inputs)
             if any(isinstance(operand, Tensor) for operand in operands):
                 step = Step(builder, node, operands)
-                result = _read_node(step)
+                result = _read_node(step, operators[node.op])
                 if isinstance(result, Tensor) and readers[node.outputs[0]] > 1:
                     result = replace(result, owned=())
                 if isinstance(result, Tensor) and result.source != INPUT:
                     builder.note_origin(node.outputs[0], result)
-                    qdq.note_weights(step, result, codes)
+                    qdq.note_weights(step, result)
                 values[node.outputs[0]] = result
             else:
                 named = zip(node.inputs, operands, strict=True)
@@ -76,32 +86,27 @@ def read(model: Model, name: str) -> Imported:
                 if last_reader[done] is node:
                     del values[done]
                     codes.pop(done, None)
-        outputs = tuple(_output(builder, name, values.get(name)) for name in model.outputs)
-        network = builder.finish(name, outputs)
-    builder.note_origin(model.input, Tensor(INPUT, model.dims))
-    return Imported(network, model, builder.origins)
+        yield {name: values.get(name) for name in model.outputs}
 
 
-def _check_operators(model: Model) -> None:
+def _check_operators(model: Model, operators: Mapping[str, Operator]) -> None:
     """Name all the unsupported operators at once, so that a user need not find them one by one."""
-    computed = {model.input}
+    computed = set(model.computed_nodes())
     first: dict[str, Node] = {}
     refused = []
     for node in model.nodes:
-        is_computed = not computed.isdisjoint(node.inputs)
-        if is_computed and node.op != "Shape":
-            computed.update(filter(None, node.outputs))
-        if node.op not in (OPERATORS if is_computed else constants.FOLDED):
+        if node.op not in (operators if node in computed else constants.FOLDED):
             first.setdefault(node.op, node)
             refused.append(node)
     if first:
         listed = ", ".join(map(str, list(first.values())[:_LISTED_OPERATORS]))
         more = len(first) - _LISTED_OPERATORS
+        page = "docs/onnx.md" if operators is OPERATORS else "docs/trained.md"
         is_quantised = any(map(qdq.is_other_form, first))
         raise Refusal(
             f"unsupported operator{'s' * (len(first) > 1)} at {listed}"
             + (f" and {more} more. " if more > 0 else ". ")
-            + (qdq.ADVICE if is_quantised else "See docs/onnx.md for the list."),
+            + (qdq.ADVICE if is_quantised else f"See {page} for the list."),
             refused,
         )
 
@@ -114,8 +119,7 @@ def _look_up(values: dict[str, Operand], name: str, node: Node) -> Operand:
     return values[name]
 
 
-def _read_node(step: Step) -> Operand:
-    operator = OPERATORS[step.node.op]
+def _read_node(step: Step, operator: Operator) -> Operand:
     if unknown := step.node.attributes.keys() - operator.attributes:
         raise step.refused(f"the attribute {min(map(quoted, unknown))} is not supported")
     for x in step.operands:
@@ -132,7 +136,7 @@ def _unused(padding: Padding) -> InputError:
     return padding.node.refused("it is supported only straight before a convolution or a pool")
 
 
-def _output(builder: Builder, name: str, x: Operand) -> str:
+def output(builder: Builder, name: str, x: Operand) -> str:
     if not isinstance(x, Tensor) or x.source == INPUT:
         raise InputError(f"its output {quoted(name)} does not come from a layer")
     if x.padding:
@@ -143,7 +147,8 @@ def _output(builder: Builder, name: str, x: Operand) -> str:
         raise affine.stuck(x, "no layer with weights follows")
     if x.order is not None:
         channels, height, width = shape = builder.shape_of(x)
-        if x.dims != (height, width, channels) or (x.order != channels_last(shape)).any():
+        is_last = x.dims in ((height, width, channels), (height * width, channels))
+        if not is_last or (x.order != channels_last(shape)).any():
             raise InputError(f"its output {quoted(name)} is transposed, which is not supported")
         _log.warning("The output %s has its channels last. Here they come first.", quoted(name))
     if x.dropped:

@@ -1,11 +1,41 @@
 """Turns ONNX's several ways of padding a convolution or a pool into one explicit window."""
 
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+
 from bittrue.golden._shapes import Window
 from bittrue.networks.importer.model_file import quoted
 from bittrue.networks.importer.operators import Step
 from bittrue.networks.importer.tensor import Tensor
 
 ATTRIBUTES = "auto_pad dilations kernel_shape pads strides"
+
+
+def also_in_1d(read: Callable[[Step], Tensor]) -> Callable[[Step], Tensor]:
+    """Let a reader of 2-D windows take a sequence, as an image of one row."""
+
+    @functools.wraps(read)
+    def either(step: Step) -> Tensor:
+        x = step.tensor()
+        if len(x.dims) != 2:
+            return read(step)
+        row = x.reshaped((x.dims[0], 1, x.dims[1]))
+        if pad := x.padding:
+            before, after = ((channels, 0, steps) for channels, steps in (pad.before, pad.after))
+            row = replace(row, padding=replace(pad, before=before, after=after))
+        attributes = dict(step.node.attributes)
+        for name in attributes.keys() & {"kernel_shape", "strides", "dilations"}:
+            attributes[name] = [1, *attributes[name]]
+        if "pads" in attributes:
+            attributes["pads"] = [size for each in attributes["pads"] for size in (0, each)]
+        operands = [row, *step.operands[1:]]
+        if step.node.op == "Conv" and step.constant(1).ndim == 3:
+            operands[1] = step.constant(1)[:, :, None]
+        y = read(Step(step.builder, replace(step.node, attributes=attributes), tuple(operands)))
+        return y.reshaped((y.dims[0], y.dims[2]))
+
+    return either
 
 
 def window_of(step: Step, x: Tensor, kernel: list[int]) -> Window:

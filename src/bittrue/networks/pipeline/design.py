@@ -6,18 +6,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bittrue.errors import InputError
-from bittrue.golden._shapes import Window, ceil_div
+from bittrue.golden._low_bit import SCORE_BITS, SUM_BITS, TERNARY, Levels
+from bittrue.golden._shapes import ceil_div
 from bittrue.hls.ternary import Engine
-from bittrue.networks.files import is_ternary
-from bittrue.networks.network import INPUT, Layer, Network
+from bittrue.networks import low_bit
+from bittrue.networks.network import INPUT, POOLS, Layer, Network
 
-PRESETS = ("serial", "paper", "balanced")
-DEFAULT_BUDGET_CYCLES = 7_500
+#: The presets that size each layer for a number of cycles an image, with its default.
+BUDGET_CYCLES = {"balanced": 7_500, "quick": 1_800}
+PRESETS = ("serial", "paper", *BUDGET_CYCLES)
 INPUT_LANES = 4
 MAX_LAYERS, MAX_MAP_VALUES, MAX_WEIGHTS = 64, 1 << 22, 1 << 25
 MAX_ACCUMULATORS, MAX_INPUTS, MAX_LANES, MAX_MACS = 256, 64, 64, 4096
 _PAPER_ACCUMULATORS = 50
 _FIFO_DEPTH = 4
+# What requant.x takes.
+_MAX_SUM_BITS = 32
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,8 @@ def choose(
     """`widths` gives (accumulators, inputs) for the layers that are not to follow the preset."""
     if preset not in PRESETS:
         raise InputError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
-    if budget_cycles is not None and preset != "balanced":
-        raise InputError(f"a cycle budget is for the preset balanced, not {preset}")
+    if budget_cycles is not None and preset not in BUDGET_CYCLES:
+        raise InputError(f"a cycle budget is for the preset balanced or quick, not {preset}")
     check_chain(network)
     names, widths = [layer.name for layer in network.layers], widths or {}
     if unknown := [name for name in widths if name not in names]:
@@ -73,8 +77,8 @@ def choose(
             engine = engine.widened(*widths[layer.name])
             if excess := _excess(engine):
                 raise InputError(f"{layer.name}: {excess}")
-        elif preset == "balanced":
-            engine = _cheapest(layer, engine, budget_cycles or DEFAULT_BUDGET_CYCLES)
+        elif preset in BUDGET_CYCLES:
+            engine = _cheapest(layer, engine, budget_cycles or BUDGET_CYCLES[preset])
         elif preset == "paper" and layer in second_conv:
             engine = engine.widened(min(engine.out_channels, _PAPER_ACCUMULATORS), 1)
         stages.append(Stage(layer, engine))
@@ -97,19 +101,21 @@ def check_chain(network: Network) -> None:
         raise InputError(f"{len(network.layers)} layers are too many: the limit is {MAX_LAYERS}")
     before = INPUT
     for layer in network.layers:
-        if layer.op not in ("conv", "fc", "maxpool", "avgpool") or layer.inputs != (before,):
+        if layer.op not in ("conv", "fc", "sum", *POOLS) or layer.inputs != (before,):
             raise InputError(
                 f"{layer.name} ({layer.op}) does not fit a plain chain of convolutions, pools and "
-                "fully connected layers, which is what ternary hardware is generated for"
+                "fully connected layers, which is what hardware is generated for"
             )
-        if layer.weights is not None:
-            if layer.requant is None or not is_ternary(layer.weights):
-                raise InputError(
-                    f"the weights of {layer.name} are not ternary. "
-                    "Make the network with: bittrue quantize --precision ternary"
-                )
-            if layer.op == "conv" and layer.weights.shape[1] != network.shape_of(before)[0]:
-                raise InputError(f"{layer.name} is a grouped convolution, which is not generated")
+        if layer.groups > 1:
+            raise InputError(f"{layer.name} is a grouped convolution, which is not generated")
+        if len(layer.factors) > 1 or len(layer.offsets) > 1:
+            raise InputError(
+                f"the input of {layer.name} has a scale or a zero point for each channel, which "
+                "is not generated. Train its quantiser with one for the whole tensor."
+            )
+        most = _MAX_SUM_BITS if layer.requant else SUM_BITS
+        if (bits := _narrowest(network, layer).sum_bits) > most:
+            raise InputError(f"the sums of {layer.name} need {bits} bits; the limit is {most}")
         values = max(math.prod(layer.shape), math.prod(network.shape_of(before)))
         if values > MAX_MAP_VALUES:
             raise InputError(f"{layer.name} has {values:,} values; the limit is {MAX_MAP_VALUES:,}")
@@ -122,23 +128,41 @@ def check_chain(network: Network) -> None:
 
 
 def _narrowest(network: Network, layer: Layer) -> Engine:
-    shape, outputs = network.shape_of(layer.inputs[0]), layer.shape[0]
-    if layer.requant is None:
-        return Engine(layer.op, shape, layer.window, outputs, relu=layer.slope == 0)
-    if layer.op == "fc":
-        return Engine("weighted", (math.prod(shape), 1, 1), Window(), outputs, layer.requant.bits)
-    return Engine("weighted", shape, layer.window, outputs, layer.requant.bits)
+    shape, levels = network.shape_of(layer.inputs[0]), network.levels_of(layer.inputs[0])
+    if layer.thresholds:
+        ending, out = "thresholds", layer.thresholds.levels
+    elif layer.requant or layer.scores:
+        bits = layer.requant.bits if layer.requant else SCORE_BITS
+        ending = "requant" if layer.requant else "scores"
+        out = Levels(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+    else:
+        ending, out = "pool", levels
+    return Engine(
+        layer.op if layer.weights is None else "weighted",
+        (math.prod(shape), 1, 1) if layer.op == "fc" else shape,
+        layer.window,
+        layer.shape[0],
+        ending,
+        levels,
+        out,
+        TERNARY if layer.weights is None else low_bit.stored_levels(layer),
+        factor=(layer.factors or (1,))[0],
+        offset=(layer.offsets or (0,))[0],
+        relu=layer.slope == 0 and not layer.requant,
+    )
 
 
 def _excess(engine: Engine) -> str | None:
     most = min(engine.out_channels, MAX_ACCUMULATORS if engine.has_weights else MAX_INPUTS)
-    inputs = min(engine.run_values, MAX_INPUTS)
+    inputs = min(engine.run_values * engine.window.kernel[0], MAX_INPUTS)
     if not 1 <= engine.accumulators <= most:
         return f"it can have 1 to {most} accumulators, not {engine.accumulators}"
     if not engine.has_weights and engine.inputs != 1:
         return "a pool's accumulators take one input each"
     if not 1 <= engine.inputs <= inputs:
         return f"each accumulator can take 1 to {inputs} inputs a clock, not {engine.inputs}"
+    if engine.inputs != engine.rows * engine.read_lanes and engine.has_weights:
+        return f"more inputs than a window's row has must be whole rows of {engine.run_values}"
     if engine.accumulators * engine.inputs > MAX_MACS:
         return f"it can have at most {MAX_MACS} MACs a clock"
     if engine.out_lanes > MAX_LANES:
@@ -154,10 +178,11 @@ def _even_shares(count: int, most: int) -> Iterator[int]:
 
 
 def _cheapest(layer: Layer, engine: Engine, budget_cycles: int) -> Engine:
+    rows = [n * engine.run_values for n in _even_shares(engine.window.kernel[0], MAX_INPUTS)][1:]
     widened = (
         engine.widened(accumulators, inputs)
         for accumulators in _even_shares(engine.out_channels, MAX_ACCUMULATORS)
-        for inputs in _even_shares(engine.run_values, MAX_INPUTS)
+        for inputs in (*_even_shares(engine.run_values, MAX_INPUTS), *rows)
     )
     candidates = [candidate for candidate in widened if not _excess(candidate)]
     # The first layer cannot be quicker than its stream.
@@ -169,11 +194,12 @@ def _cheapest(layer: Layer, engine: Engine, budget_cycles: int) -> Engine:
             f"{budget_cycles:,}. Raise it with --cycles."
         )
     fitting = (candidate for candidate in candidates if candidate.frame_cycles <= budget_cycles)
-    return min(fitting, key=lambda candidate: (_cost(candidate), candidate.frame_cycles))
+    # Copies of the line buffer are the last resort.
+    return min(fitting, key=lambda each: (each.rows > 1, _cost(each), each.frame_cycles))
 
 
 def _cost(engine: Engine) -> int:
     """Rough area, in MACs: an accumulator has registers, a bank a rotator, a lane a multiplier."""
-    banks = 1 << (engine.read_lanes - 1).bit_length()
+    banks = engine.rows << (engine.read_lanes - 1).bit_length()
     lane = 16 if engine.has_weights else 2
     return engine.accumulators * (engine.inputs + 2) + 3 * banks + lane * engine.out_lanes

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.golden._shapes import ceil_div
-from bittrue.hls import requant
+from bittrue.hls import endings, requant
 from bittrue.hls.ternary import Engine
 from bittrue.networks.network import Network
 from bittrue.networks.pipeline.design import Stage
@@ -55,29 +55,33 @@ class Memory:
 
 def memories(network: Network, stage: Stage) -> tuple[Memory, ...]:
     engine = stage.engine
-    if not engine.has_weights:
+    if engine.ending == "pool":
         return ()
+    scalings = Memory("scalings", engine.record_bits, _at_least_two(_scaling_slots(engine)))
+    if not engine.has_weights:
+        return (scalings,)
     # The stream has the channels innermost, and a fully connected layer takes it as it comes.
     channels, height, width = network.shape_of(stage.layer.inputs[0])
     kernel = (height, width) if stage.layer.op == "fc" else engine.window.kernel
     count = engine.out_channels * channels * kernel[0] * kernel[1]
     order = to_stream(np.arange(count).reshape(-1, channels, *kernel))
     runs = order.reshape(engine.out_channels, engine.window.kernel[0], engine.run_values)
-    return (
-        Memory("weights", 2, _at_least_two(_weight_slots(engine, runs))),
-        Memory("scalings", 8 * requant.PACKED_BYTES, _at_least_two(_scaling_slots(engine))),
-    )
+    slots = _at_least_two(_weight_slots(engine, runs))
+    return Memory("weights", engine.weight_levels.bits, slots), scalings
 
 
 def contents(network: Network, stage: Stage, spare: int = 0) -> list[NDArray[np.uint8]]:
     """Return the words of each of `memories`. Unused places hold the byte `spare`."""
-    layer = stage.layer
-    if layer.weights is None or layer.bias is None or layer.requant is None:
-        return []
-    items = (
-        layer.weights.astype(np.int8).reshape(-1, 1).view(np.uint8),
-        requant.encode(layer.bias, layer.requant, requant.PACKED_BYTES),
-    )
+    layer, engine, items = stage.layer, stage.engine, []
+    if layer.weights is not None:
+        codes = layer.weights.reshape(-1, 1) // engine.weight_levels.step
+        items.append(codes.astype("<i2").view(np.uint8))
+    if layer.thresholds:
+        items.append(endings.encode_thresholds(layer.thresholds, layer.shape[0], engine.sum_bits))
+    elif layer.scores:
+        items.append(endings.encode_scores(layer.scores))
+    elif layer.bias is not None and layer.requant:
+        items.append(requant.encode(layer.bias, layer.requant, requant.PACKED_BYTES))
     return [
         memory.words(rows, np.full(rows.shape[1], spare, np.uint8))
         for memory, rows in zip(memories(network, stage), items, strict=True)
@@ -100,7 +104,8 @@ def _padded(table: NDArray[np.int64], axis: int, multiple: int) -> NDArray[np.in
 
 def _weight_slots(engine: Engine, runs: NDArray[np.int64]) -> NDArray[np.int64]:
     """Words follow the scan: group, row, step. A word holds each accumulator's inputs in turn."""
-    runs = _padded(_padded(runs, 0, engine.accumulators), 2, engine.inputs)
+    for axis, multiple in enumerate((engine.accumulators, engine.rows, engine.read_lanes)):
+        runs = _padded(runs, axis, multiple)
     steps = runs.reshape(engine.groups, engine.accumulators, engine.steps, engine.inputs)
     return steps.transpose(0, 2, 1, 3).reshape(-1, engine.accumulators * engine.inputs)
 

@@ -1,16 +1,17 @@
 """The texts that are generated for a design: its top, ROM files, C reference and description."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bittrue._templating import render
-from bittrue.golden import ternary
+from bittrue.golden._low_bit import Levels
 from bittrue.golden._shapes import ceil_div
 from bittrue.hls import ternary as hls
-from bittrue.networks import datasets
-from bittrue.networks.network import Network
+from bittrue.networks import datasets, low_bit
+from bittrue.networks.network import Layer, Network
 from bittrue.networks.pipeline import timing
 from bittrue.networks.pipeline.design import Design, Stage
 from bittrue.networks.pipeline.memories import contents, memories
@@ -55,16 +56,42 @@ def c_reference(network: Network) -> dict[str, str]:
     """Return a header with the packed weights, and portable C that computes the network."""
     ramp = np.broadcast_to(np.arange(256, dtype=np.uint8), (1, network.input.shape[0], 1, 256))
     levels = datasets.to_int8(datasets.normalise(ramp, network.input), network.input)
+    weighted = (layer for layer in network.layers if layer.weights is not None)
     return {
         name: render(
             f"networks/{name}.j2",
             network=network,
+            types=stream_types(network),
             levels=levels.reshape(-1, 256),
-            pack=lambda weights: [f"0x{word:08x}u" for word in ternary.pack(weights).tolist()],
+            packed={layer.name: _packed(layer) for layer in weighted},
             size=math.prod,
         )
         for name in ("network.h", "network_weights.h", "network.c")
     }
+
+
+def stream_types(network: Network) -> dict[str, str]:
+    """Return the NumPy type of each stream's values. With `_t` it is the C type."""
+    scores = "int32" if network.layers[-1].scores else "int16"
+    return {"images": network.input.dtype.__name__, "scores": scores}
+
+
+@dataclass(frozen=True)
+class _Packed:
+    levels: Levels
+    #: A power of two, so that no weight lies in two words.
+    bits: int
+    words: list[str]
+
+
+def _packed(layer: Layer) -> _Packed:
+    assert layer.weights is not None
+    levels = low_bit.stored_levels(layer)
+    bits = 1 << (levels.bits - 1).bit_length()
+    codes = layer.weights.ravel().astype(np.int32) // levels.step & (1 << bits) - 1
+    rows = np.pad(codes, (0, -codes.size % (32 // bits))).reshape(-1, 32 // bits)
+    words = (rows << np.arange(0, 32, bits, dtype=np.int64)).sum(axis=1)
+    return _Packed(levels, bits, [f"0x{word:08x}u" for word in words.tolist()])
 
 
 def system(design: Design) -> dict[str, Any]:
@@ -81,10 +108,12 @@ def system(design: Design) -> dict[str, Any]:
         "bottleneck": design.bottleneck.layer.name,
         "processes": [_process(stage) for stage in design.stages],
         "channels": [
-            _channel(source, stage.layer.name, stage.engine.in_lanes, 8, depth)
+            _channel(
+                source, stage.layer.name, stage.engine.in_lanes, stage.engine.in_levels.bits, depth
+            )
             for source, stage, depth in zip(names, design.stages, design.fifo_depths, strict=False)
         ]
-        + [_channel(names[-1], "scores", last.out_lanes, 16, design.fifo_depths[-1])],
+        + [_channel(names[-1], "scores", last.out_lanes, last.score_bits, design.fifo_depths[-1])],
         "memories": [entry for stage in design.stages for entry in _memories(design, stage)],
         "registers": {"ap_ctrl": 0, "frames": 0x18, **counters(design.network)},
     }
@@ -113,7 +142,12 @@ def _channel(source: str, sink: str, lanes: int, value_bits: int, depth: int) ->
 
 def _memories(design: Design, stage: Stage) -> list[dict[str, Any]]:
     name = stage.layer.name
-    ring = {"kind": "line buffer", "width_bits": 8, "depth": 1 << stage.engine.ring_bits}
+    engine = stage.engine
+    ring = {
+        "kind": "line buffer",
+        "width_bits": engine.in_levels.bits,
+        "depth": 1 << engine.ring_bits,
+    }
     tables = (
         {
             "kind": m.kind,
@@ -123,4 +157,4 @@ def _memories(design: Design, stage: Stage) -> list[dict[str, Any]]:
         }
         for m in memories(design.network, stage)
     )
-    return [{"process": name, **entry} for entry in (ring, *tables)]
+    return [{"process": name, **entry} for entry in (*[ring] * engine.rows, *tables)]
