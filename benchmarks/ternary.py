@@ -18,7 +18,7 @@ from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors.timing import IDEAL
 
 ZYNQ_7020 = Area(luts=53_200, flip_flops=106_400, bram36=140, dsps=220)
-BUDGET_CYCLES = 8000
+BUDGET_CYCLES = {"balanced": 8000, "lenet-2bit, quick": 2000}
 CLOCK_HZ = 100e6
 IMAGES = 4
 
@@ -39,12 +39,15 @@ def designs() -> dict[str, Design]:
         "paper": choose(lenet, "paper"),
         "balanced, 50,000": choose(lenet, budget_cycles=50_000),
         "balanced": choose(lenet),
+        "lenet-2bit, balanced": choose(ternary.lenet("lenet-2bit")),
+        "lenet-2bit, quick": choose(ternary.lenet("lenet-2bit"), "quick"),
     }
 
 
 def measure(label: str, design: Design) -> Point:
     """The cycles for each image are the difference between a long call and a short one."""
-    images = np.random.default_rng(0).integers(0, 128, (2 * IMAGES, 1, 28, 28), np.int8)
+    high = design.network.input.levels.high
+    images = np.random.default_rng(0).integers(0, high + 1, (2 * IMAGES, 1, 28, 28), np.int8)
     short, long = (
         classify(design, part, IDEAL, 0, Backend(), Path("bittrue-out/ternary"), "make bench")
         for part in (images[:IMAGES], images)
@@ -94,6 +97,7 @@ if __name__ == "__main__":
     print("| Design | Cycles an image | Prediction | Bottleneck | LUT | FF | BRAM36 | DSP |")
     measured = [measure(label, design) for label, design in designs().items()]
     plot(measured, path)
-    best = measured[-1]
-    fits = all(used <= vars(ZYNQ_7020)[kind] for kind, used in vars(best.area).items())
-    sys.exit(0 if fits and best.cycles <= BUDGET_CYCLES else "A target was missed.")
+    for point in (point for point in measured if point.label in BUDGET_CYCLES):
+        fits = all(used <= vars(ZYNQ_7020)[kind] for kind, used in vars(point.area).items())
+        if not fits or point.cycles > BUDGET_CYCLES[point.label]:
+            sys.exit(f"{point.label} missed a target.")

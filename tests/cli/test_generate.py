@@ -268,10 +268,13 @@ def test_bad_input_is_named(tmp_path, arguments, words):
     assert words in cli(*arguments.split(), cwd=tmp_path, status=2)
 
 
-def test_weights_that_are_not_ternary_are_refused(tmp_path):
-    network = weights.chain((1, 2, 2), ("fc", Window(), 2, 1.0))
-    network.layers[0].weights[0, 0] = -128
+@needs_xls
+def test_weights_that_are_not_ternary_get_multipliers(tmp_path):
+    network = weights.chain((1, 2, 3), ("fc", Window(), 2, 1.0))
+    network.layers[0].weights[:, :3] = [[-8, 7, 2], [3, -5, -8]]
     files.save(network, tmp_path / "n.npz")
-    assert "fc1 are not ternary" in cli("generate", "n.npz", cwd=tmp_path, status=2)
-    with pytest.raises(bittrue.InputError, match="fc1 are not ternary"):
-        bittrue.ternary_bench(tmp_path, tmp_path / "n.npz")
+    cli("generate", "n.npz", "--out", "hw", cwd=tmp_path)
+    assert "PASS" in cli("sim", "hw/bench.py", cwd=tmp_path)
+    pixels = random_pixels(6, network.input.shape)
+    wanted = golden_scores(network, pixels).ravel()
+    np.testing.assert_array_equal(c_scores(tmp_path / "hw" / "c", pixels), wanted)

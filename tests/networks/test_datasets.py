@@ -180,3 +180,84 @@ def test_to_int8_rounds_ties_to_even_and_saturates():
 def test_the_stand_in_suits_any_input(source):
     values = datasets.stand_in(source).values
     assert values.shape == (5, *source.shape) and values.std() > 0
+
+
+SEQUENCE = Input((4, 1, 10), channels="last")
+STEPS = np.random.default_rng(1).normal(size=(3, 10, 4)).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("source", "array", "expected"),
+    [
+        (SEQUENCE, STEPS, STEPS.transpose(0, 2, 1)),
+        (SEQUENCE, STEPS[0], STEPS[:1].transpose(0, 2, 1)),
+        (Input((10, 1, 4)), STEPS, STEPS),
+        (Input((4, 1, 4)), STEPS[:, :4], STEPS[:, :4]),
+        (Input((4, 1, 4), channels="last"), STEPS[:, :4], STEPS[:, :4].transpose(0, 2, 1)),
+    ],
+)
+def test_an_array_may_have_the_shape_of_the_models_input(source, array, expected):
+    np.testing.assert_array_equal(stored(source, x=array).values[:, :, 0], expected)
+
+
+def test_a_wrong_shape_is_told_the_models_own():
+    with pytest.raises(InputError, match=r"the network takes \(10, 4\)"):
+        stored(SEQUENCE, x=STEPS[:, :9])
+
+
+def table(content, source=None):
+    Path("data.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_inputs(["data.csv"], source or Input((3, 1, 1)))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0.5,-1,2.25,1\n3,0.001,4,0\n",
+        "1,0.5,-1,2.25\r\n0,3,1e-3,4",
+        "a,Label,b,c\n0.5,1,-1,2.25\n\n3,0,0.001,4\n,,,\n",
+        ",a,b,c,y\n0,0.5,-1,2.25,1\n1,3,0.001,4,0\n",
+        "0,1,2,3\n0.5,-1,2.25,1\n3,0.001,4,0\n",
+        "\ufeffsep=;\na;b;c;class\n0,5;-1;2,25;1\n3;0,001;4;0\n",
+        "Measured on the bench\n\na,b,c,class,\n0.5,-1,2.25,1,\n3,0.001,4,0,\n",
+        "a\tb\tc\tkind\n0.5\t-1\t2.25\tyes\n3\t0.001\t4\tno\n".encode("utf-16"),
+        "# a b c y\n5e-01 -1e+00 2.25e+00 1e+00\n3e+00 1e-03 4e+00 0e+00\n",
+        '"0.5", -1, 2.25,"tulip, red"\n3, 0.001, 4,rose\n',
+        "0.5,-1,2.25,1\n3,0.001,4,-1\n",
+    ],
+)
+def test_a_table_as_people_save_it(content):
+    dataset = table(content)
+    assert (
+        dataset.values.reshape(2, 3).tolist()
+        == np.float32([[0.5, -1, 2.25], [3, 1e-3, 4]]).tolist()
+    )
+    assert dataset.labels.tolist() == [1, 0]
+
+
+def test_a_tables_rows_are_in_the_models_order_and_whole_numbers_in_an_image_are_pixels():
+    rows = np.column_stack([LABELS, NHWC.reshape(4, -1)])
+    rows[:, -1], expected = 0, REAL.copy()
+    expected[:, -1, -1, -1] = -COLOUR.mean[-1] / COLOUR.std[-1]
+    np.savetxt("data.csv", rows, "%d", ",")
+    dataset = read_inputs(["data.csv"], replace(COLOUR, channels="last"))
+    np.testing.assert_allclose(dataset.values, expected, atol=1e-6)
+    assert dataset.labels.tolist() == LABELS.tolist()
+    assert table("7\n8\n9\n").values.ravel().tolist() == [7, 8, 9]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("\n", "no inputs"),
+        ("1,2\n3,4\n", "2 rows of 2 columns, and the network takes 3"),
+        ("1,2,3\n4,5,6,7\n", "line 2 has 4 columns, and line 1 has 3"),
+        ("1,2,3\n4,,6\n", "line 2 has '' where a number must be"),
+        ("1,2,nan\n", "NaN"),
+        ("1,2,3,4\n5,6,7,8\n", "names that column `label`"),
+        ("1.5,2,3,a\n5,6,7,\n", "line 2 has no label"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_cause(content, words):
+    with pytest.raises(InputError, match=f"data.csv: .*{words}"):
+        table(content)

@@ -245,3 +245,20 @@ def test_random_chains_are_exact_or_refused(tmp_path):
     chains = map(random_chain, range(500))
     paths = (save(tmp_path, *chain, shape=(2, 2, 9, 9), outputs=names) for chain, names in chains)
     assert len([check_equal(path) for path in paths if is_read(path)]) > 300
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        [op("MaxPool", kernel_shape=[3], strides=[2], pads=[1, 1]), FLATTEN],
+        [op("AveragePool", kernel_shape=[2])],
+        [op("Pad", [0, 0, 2, 0, 0, 1]), op("Conv", normal(2, 4, 3))],
+        [op("GlobalMaxPool")],
+        [op("Transpose", perm=[0, 2, 1]), op("ReduceMean", [1], keepdims=0)],
+    ],
+    ids=["max", "average", "pad", "global", "mean"],
+)
+def test_sequences(ending, tmp_path):
+    first = op("Conv", normal(4, 3, 5), normal(4), strides=[2], pads=[2, 1])
+    network = check_equal(save(tmp_path, first, RELU, *ending, shape=("batch", 3, 17)))
+    assert network.input.shape == (3, 1, 17)

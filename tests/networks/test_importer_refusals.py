@@ -59,7 +59,7 @@ CHAINS = {
     "'n0' (Conv): its kernel of 7 is larger than its input of 6": (conv(2, 2, 7),),
     "'n0' (Conv): its input 1 must be a constant": (op("Conv", "x"),),
     "'n0' (Conv): its output has more than 33,554,432": (conv(2, 2, pads=[10**6] * 4),),
-    "'n1' (Conv): it is 1-D": (op("Reshape", [0, 2, -1]), op("Conv", normal(2, 2, 3))),
+    "'n1' (Conv): it is 3-D": (op("Reshape", [0, 2, 2, 3, -1]), op("Conv", normal(2, 2, 1, 1, 1))),
     "'n0': its weights or biases are not all finite": (op("Conv", np.full((1, 2, 1, 1), np.nan)),),
     "'n0' (MaxPool): its padding [2, 0, 0, 0] must be smaller": (max_pool(pads=[2, 0, 0, 0]),),
     "'n0' (AveragePool): count_include_pad=0": (average_pool(auto_pad="SAME_UPPER"),),

@@ -42,6 +42,8 @@ def _parse(text: str, count: int) -> Table:
         raise InputError("it has no inputs")
     if count > 1 and len(rows) == count and all(len(row) == 1 for row in rows.values()):
         rows = {1: [row[0] for row in rows.values()]}
+    while len(rows) > 1 and _is_title(rows[next(iter(rows))], count):
+        del rows[next(iter(rows))]
     first, header = next(iter(rows)), []
     if _is_header(rows[first], count, len(rows)):
         header = [name.strip().lower() for name in rows.pop(first)]
@@ -64,6 +66,8 @@ def _parse(text: str, count: int) -> Table:
     if label is None:
         return Table(values)
     texts = [row[label].strip() for row in rows.values()]
+    if "" in texts:
+        raise InputError(f"line {list(rows)[texts.index('')]} has no label")
     if all(map(_is_class_number, texts)):
         return Table(values, np.array([int(float(each)) for each in texts]))
     classes, labels = np.unique(texts, return_inverse=True)
@@ -83,12 +87,19 @@ def _rows(text: str) -> dict[int, list[str]]:
     if delimiter is None:
         return {n: line.split() for n, line in lines.items()}
     rows = {n: next(csv.reader([line], delimiter=delimiter)) for n, line in lines.items()}
-    if not any(row[-1].strip() for row in rows.values()):
-        rows = {n: row[:-1] for n, row in rows.items()}
+    while (
+        not any(row[-1].strip() for row in rows.values() if len(row) > 1)
+        and max(map(len, rows.values())) > 1
+    ):
+        rows = {n: row[:-1] or row for n, row in rows.items()}
     # Where commas do not part the columns, they are decimal commas.
     if delimiter != ",":
         rows = {n: [cell.replace(",", ".") for cell in row] for n, row in rows.items()}
     return rows
+
+
+def _is_title(row: Sequence[str], count: int) -> bool:
+    return count > 1 and not _is_number(row[0]) and not "".join(row[1:]).strip()
 
 
 def _is_header(row: Sequence[str], count: int, rows: int) -> bool:
@@ -106,7 +117,7 @@ def _label_column(header: Sequence[str], rows: Sequence[Sequence[str]], columns:
         return named[0]
     ends = {k: {row[k].strip() for row in rows} for k in (columns[0], columns[-1])}
     found = [k for k, cells in ends.items() if not all(map(_is_number, cells))]
-    found = found or [k for k, cells in ends.items() if all(map(_is_class_number, cells))]
+    found = found or [k for k, cells in ends.items() if all(float(c).is_integer() for c in cells)]
     # An image's corners are often blank.
     found = (
         [k for k in found if len(ends[k]) > 1] or [k for k in found if ends[k] != {"0"}] or found

@@ -34,6 +34,8 @@ class Kept:
     rounds_input: bool
     inputs: int = 0
     compared: Comparison | None = None
+    #: Inputs with two equal best scores, of which float32's rounding made the model pick the other.
+    ties: int = 0
     #: Of the model in floats, and of the network.
     theirs: Figures = Figures()  # noqa: RUF009
     ours: Figures = Figures()  # noqa: RUF009
@@ -114,4 +116,13 @@ def _measured(kept: Kept, data: datasets.Dataset) -> Kept:
         )
         for y in (theirs, ours)
     ]
-    return replace(kept, inputs=count, compared=compared, theirs=figures[0], ours=figures[1])
+    picked = np.take_along_axis(ours, theirs.argmax(axis=1, keepdims=True), axis=1)[:, 0]
+    is_tie = (picked == ours.max(axis=1)) & (ours.argmax(axis=1) != theirs.argmax(axis=1))
+    return replace(
+        kept,
+        inputs=count,
+        compared=compared,
+        ties=int(is_tie.sum()),
+        theirs=figures[0],
+        ours=figures[1],
+    )

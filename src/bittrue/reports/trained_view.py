@@ -62,6 +62,8 @@ def show(console: Console, kept: Kept) -> None:
             + (f", {compared.ambiguous:,} at ambiguous thresholds." if compared.ambiguous else ".")
         )
     line = f"{kept.ours.agreement:.1%} of the answers are the model's."
+    if kept.ties:
+        line += f" In {kept.ties:,}, the best scores tie and the model picks the other."
     if kept.ours.accuracy is not None:
         line += f" Accuracy: {kept.ours.accuracy:.1%}, and the model's {kept.theirs.accuracy:.1%}."
     console.print(line)

@@ -100,7 +100,9 @@ def _verify(design: Design, arguments: Values, result: Result, bus: Timing) -> s
     bins = np.array([result[name] for name in names], np.int64).reshape(len(design.stages), -1)
     totals = bins.sum(axis=1)
     for stage, busy, total in zip(design.stages, bins[:, 0], totals, strict=True):
-        if busy != (due := frames * stage.engine.frame_cycles):
+        # A last layer that takes longer to drain than to add can drain while it is starved.
+        engine, due = stage.engine, frames * stage.engine.frame_cycles
+        if not due // engine.pixel_cycles * engine.groups * engine.steps <= busy <= due:
             return f"{stage.layer.name} counts {busy} busy cycles, but its steps take {due}"
         # A host that stalls can take any time to see that the call is done.
         least = result.cycles - _HOST_CYCLES if bus == IDEAL else totals.max()
