@@ -52,6 +52,8 @@ class Core:
     #: XLS turns a chain of comparisons with constants into a table, and counts on an index past its
     #: end being clamped. Without this, the Verilog reads X there.
     clamps_indices: bool = field(default=False, repr=False)
+    #: What it is, for a line of progress.
+    title: str = field(default="", repr=False, compare=False)
 
     @property
     def file_name(self) -> str:

@@ -201,4 +201,5 @@ def core(engine: Engine) -> Core:
         together=(("ring_write:send", "ring_address:send"),),
         imports=(("endings", dslx("endings")), ("requant", dslx("requant"))),
         clamps_indices=True,
+        title=f"the {engine.kind} layer on {'x'.join(map(str, engine.shape))} values",
     )

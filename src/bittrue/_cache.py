@@ -5,7 +5,6 @@ Libraries are imported late, so that `bittrue doctor` can say that they are miss
 
 import contextlib
 import fcntl
-import functools
 import hashlib
 import json
 import logging
@@ -19,13 +18,18 @@ from bittrue.errors import ToolError
 
 _log = logging.getLogger(__name__)
 
-#: Written last, it lists an entry's files with the size and checksum of each.
+#: Written last, it lists an entry's files with the size and checksum of each. Its time is that of
+#: the entry's last use.
 MARKER = ".complete"
 #: Every run holds this file shared. Clearing the cache needs it alone.
 IN_USE = ".bittrue-in-use"
+#: It is there if the cache has grown since it was last pruned.
+GROWN = ".bittrue-grown"
 #: The kind that holds installed programs. They are too large to be read for a checksum.
 TOOLS = "tools"
 ADVICE = "Set BITTRUE_CACHE to a writable folder with free space."
+
+_holds: dict[Path, int] = {}
 
 
 def cache_root() -> Path:
@@ -62,6 +66,8 @@ def cached(
     try:
         _hold(cache_root())
         if is_whole(folder) if verify else (folder / MARKER).exists():
+            with contextlib.suppress(OSError):
+                os.utime(folder / MARKER)
             return folder
         from filelock import FileLock, Timeout
 
@@ -75,6 +81,8 @@ def cached(
         with held:
             if not is_whole(folder):
                 _refill(folder, fill)
+                with contextlib.suppress(OSError):
+                    (cache_root() / GROWN).touch()
     except OSError as error:
         raise ToolError(f"cannot fill the cache at {cache_root()}: {error}. {ADVICE}") from None
     return folder
@@ -139,9 +147,18 @@ def _state(path: str, summed: bool) -> list[int]:
     return [size, checksum]
 
 
-@functools.cache
 def _hold(root: Path) -> None:
     """Keep the cache from being cleared until this process ends. A read-only one cannot be."""
-    with contextlib.suppress(OSError):
-        root.mkdir(parents=True, exist_ok=True)
-        fcntl.flock(os.open(root / IN_USE, os.O_RDONLY | os.O_CREAT, 0o666), fcntl.LOCK_SH)
+    if root not in _holds:
+        with contextlib.suppress(OSError):
+            root.mkdir(parents=True, exist_ok=True)
+            _holds[root] = os.open(root / IN_USE, os.O_RDONLY | os.O_CREAT, 0o666)
+            fcntl.flock(_holds[root], fcntl.LOCK_SH)
+
+
+def release() -> bool:
+    """Let the cache be pruned, at the end of a run. Returns whether this process had used it."""
+    descriptor = _holds.pop(cache_root(), None)
+    if descriptor is not None:
+        os.close(descriptor)
+    return descriptor is not None

@@ -1,4 +1,4 @@
-"""Measures and clears the cache.
+"""Measures, prunes and clears the cache.
 
 Its folder may hold the user's files too, even under `builds` or `templates`. So nothing is taken
 for bittrue's by where it is alone, and no link is followed.
@@ -9,14 +9,16 @@ import fcntl
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bittrue._cache import IN_USE, MARKER, TOOLS, cache_root
-from bittrue.errors import ToolError
+from bittrue._cache import GROWN, IN_USE, MARKER, TOOLS, cache_root, release
+from bittrue.errors import InputError, ToolError
 
 BYTECODE = "bytecode"
+DEFAULT_LIMIT_GB = 10
 _KINDS = {
     TOOLS: "Verilator with its compiler, Icarus and Yosys",
     "builds": "Compiled designs and bus models",
@@ -59,8 +61,7 @@ def clear(tools: bool) -> int:
     try:
         if not any(any(_ours(kind)) for kind in _kinds()):
             return 0
-        with (root / IN_USE).open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with _alone():
             return sum(discard(kind) for kind in _kinds() if tools or kind != TOOLS)
     except BlockingIOError:
         raise ToolError(
@@ -71,9 +72,58 @@ def clear(tools: bool) -> int:
         raise ToolError(f"cannot clear the cache at {root}: {error}") from None
 
 
+def limit_bytes() -> float:
+    """Return how much may stay of what was built. The tools do not count."""
+    text = os.environ.get("BITTRUE_CACHE_GB") or str(DEFAULT_LIMIT_GB)
+    with contextlib.suppress(ValueError):
+        if float(text) >= 0:
+            return float(text) * 1e9
+    raise InputError(f"BITTRUE_CACHE_GB must be a number of gigabytes from 0, not {text!r:.80}")
+
+
+def prune() -> None:
+    """Delete the builds that were used least recently, until the rest is within the limit.
+
+    This is for the end of a run. While another uses the cache, it is left to the last to end.
+    """
+    root = cache_root()
+    try:
+        if not release() or not (root / GROWN).exists():
+            return
+        with _alone():
+            room, kinds = limit_bytes(), set(_kinds()) - {TOOLS, *_LOOSE}
+            entries = [path for kind in kinds for path in _ours(kind) if path.is_dir()]
+            for path in sorted(entries, key=_last_use, reverse=True):
+                room -= _size(path)
+                if room < 0:
+                    _delete([path, path.with_suffix(".lock")])
+            (root / GROWN).unlink()
+    except InputError as error:
+        print(f"note: the cache is not pruned: {error}", file=sys.stderr)
+    except (OSError, KeyboardInterrupt):
+        pass  # The verdict is out, and a later run tries again.
+
+
+def _last_use(entry: Path) -> float:
+    marker = entry / MARKER
+    return marker.stat().st_mtime if marker.exists() else 0
+
+
+@contextlib.contextmanager
+def _alone() -> Iterator[None]:
+    """Raises BlockingIOError if a run is using the cache."""
+    with (cache_root() / IN_USE).open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+
+
 def discard(kind: str) -> int:
+    return _delete(list(_ours(kind)))
+
+
+def _delete(paths: list[Path]) -> int:
     root, freed_bytes = cache_root(), 0
-    for path in list(_ours(kind)):
+    for path in paths:
         freed_bytes += _size(path)
         if path.is_dir():
             (path / MARKER).unlink(missing_ok=True)  # First, in case this is interrupted.

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
+from bittrue.testbenches.calls import display
 from bittrue.vectors.stream import Stream
 
 _TIMELINE_SPANS = 128
@@ -78,7 +79,7 @@ class _Aliased(dict[str, Stream]):
         raise KeyError(f"no AXI-Stream output `{name}`; there are: {', '.join(self) or 'none'}")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """`result[name]` is an output, or an array argument as the device left it."""
 
@@ -88,16 +89,16 @@ class Result:
     ports: Mapping[str, PortTraffic]
     #: Wall time of the simulation alone.
     sim_seconds: float
-    _aliases: Mapping[str, str] = field(default_factory=dict, repr=False)
+    _aliases: Mapping[str, str] = field(default_factory=dict)
     #: From ap_start to ap_done, as the HLS tools count. None for a device without them.
     latency_cycles: int | None = None
     #: From this call's start to that of the next, if the two were made together.
     interval_cycles: int | None = None
     #: The beats of each AXI-Stream output, with their side channels.
-    streams: Mapping[str, Stream] = field(default_factory=dict, repr=False)
+    streams: Mapping[str, Stream] = field(default_factory=dict)
     #: Its start command and its ap_done, in cycles since power-up.
-    _began_cycle: int = field(default=0, repr=False)
-    _done_cycle: int = field(default=0, repr=False)
+    _began_cycle: int = 0
+    _done_cycle: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "streams", _Aliased(self.streams, self._aliases))
@@ -121,6 +122,29 @@ class Result:
 
     def __contains__(self, name: str) -> bool:
         return name in self.outputs or self._aliases.get(name) in self.outputs
+
+    def __repr__(self) -> str:
+        outputs = [f"{name}={display.brief(value)}" for name, value in self.outputs.items()]
+        return f"<Result of {self.cycles:,} cycles: {display.listed(outputs) or 'no outputs'}>"
+
+    def _repr_html_(self) -> str:
+        outputs = (
+            (
+                name,
+                display.brief(value) if getattr(value, "shape", ()) else "scalar",
+                display.first_values(value),
+            )
+            for name, value in self.outputs.items()
+        )
+        ports = (
+            (name, f"{each.bytes:,}", f"{each.utilisation:.1%}")
+            for name, each in active_directions(self.ports).items()
+        )
+        return display.html_table(
+            f"{self.cycles:,} cycles",
+            [("Output", "Type", "Values"), *outputs],
+            [("Port", "Bytes", "Utilisation"), *ports],
+        )
 
     @property
     def bottleneck(self) -> str:

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from bittrue._files import check_writable
 from bittrue.errors import DeviceError, InputError
+from bittrue.testbenches.calls import display
 from bittrue.testbenches.calls.plan import is_sampled, overlapping_calls
 from bittrue.testbenches.calls.results import Result
 from bittrue.testbenches.calls.tables import CallTable, tabulated
@@ -16,6 +17,7 @@ from bittrue.testbenches.client.launch import discard_spare
 from bittrue.testbenches.client.process import KilledError
 from bittrue.testbenches.client.simulator import Simulator
 from bittrue.testbenches.client.sparse import new_simulator
+from bittrue.testbenches.design.export import Argument
 from bittrue.testbenches.design.options import Options
 from bittrue.testbenches.ports.axi_memory import AxiMemory
 from bittrue.testbenches.readers.gather import Paths
@@ -101,11 +103,34 @@ class Device:
         discard_spare()
         self._simulator.close()
 
+    def __repr__(self) -> str:
+        export = self._simulator.export
+        names = display.listed([argument.name for argument in export.arguments])
+        return f"<Device {export.top}({names}): {self._state()}>"
+
+    def _repr_html_(self) -> str:
+        export = self._simulator.export
+        rows = (
+            (each.name, each.c_type or "", each.direction or "", each.memory_port or _place(each))
+            for each in export.arguments
+        )
+        heading = ("Argument", "C type", "Direction", "Port")
+        return display.html_table(f"{export.top}: {self._state()}", [heading, *rows])
+
+    def _state(self) -> str:
+        calls = f"{self._calls:,} call{'' if self._calls == 1 else 's'}"
+        return f"{self._timing.name} timing, {calls}{', closed' if self._closed else ''}"
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _place(argument: Argument) -> str:
+    binding = argument.way_in or argument.way_out
+    return binding.where if binding else ""
 
 
 def open_device(

@@ -4,6 +4,7 @@ The program takes as long to start as the parent takes to import NumPy and read 
 needs to know nothing of the design. So this module imports little, and both can happen at once.
 """
 
+import atexit
 import contextlib
 import functools
 import importlib.machinery
@@ -33,6 +34,9 @@ _ENTRY_POINTS = (
 )
 # A cache entry names the program that the last native simulation ran in, and its top.
 _LATEST_KEY, _LATEST_FILE = ("the latest simulator", sys.executable), "latest.txt"
+
+# Every process that simulates imports this module.
+atexit.register(_cache_upkeep.prune)
 
 
 class Launch:

@@ -36,7 +36,7 @@ def interpreter() -> Path:
 def generate(core: Core) -> str:
     """Return a core's Verilog. The result is deterministic."""
     python, script = interpreter(), resources.files("bittrue.hls") / "xls_job.py"
-    _log.info("Exporting %s with XLS", core.file_name)
+    _log.info("Exporting %s with XLS", core.title or core.file_name)
     # Another interpreter must not see this one's packages.
     isolation = "-P" if python == Path(sys.executable) else "-I"
     with tempfile.TemporaryDirectory() as scratch:

@@ -30,7 +30,9 @@ def failure(export, model=scale, cases=None, **options):
 
 def test_the_example_runs_under_plain_pytest(tmp_path):
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", GAIN_BENCH]
-    assert "1 passed" in subprocess.run(command, capture_output=True, text=True).stdout
+    printed = subprocess.run([*command, "-v"], capture_output=True, text=True).stdout
+    assert "bench[gain_bench:drawn-10/zynq] PASSED" in printed
+    assert "bench[gain_bench] PASSED" in printed and "failed" not in printed
 
 
 @pytest.mark.parametrize(
@@ -169,7 +171,7 @@ def test_no_bench_in_a_file_is_passed_over(tmp_path):
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "two.py"], capture_output=True, text=True
     )
-    assert "1 failed, 1 passed" in done.stdout
+    assert "3 failed, 3 passed" in done.stdout
 
 
 def test_side_signals_that_nothing_checks_are_listed(tmp_path):

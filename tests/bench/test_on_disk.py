@@ -85,7 +85,7 @@ def test_every_bench_that_a_file_makes_is_run(tmp_path, held):
     device(tmp_path / "good"), device(tmp_path / "bad", k=2)
     write(tmp_path / "test_b.py", f"{MAKE}{held}\ndef test_own(): pass\n")
     assert "2 of 4 cases passed" in cli("sim", "test_b.py", cwd=tmp_path, status=1)
-    assert "1 failed, 2 passed" in pytest_run(tmp_path, "test_b.py")[1]
+    assert "3 failed, 4 passed" in pytest_run(tmp_path, "test_b.py")[1]
 
 
 def test_a_bench_that_an_imported_file_makes_for_itself_is_not_run(tmp_path):
@@ -111,7 +111,7 @@ def test_each_bench_gets_its_own_model_file(tmp_path, when):
         printed = cli("sim", *order, cwd=tmp_path, status=1)
         assert "2 of 4 cases passed" in printed and "wrong: case-1/ideal" in printed
     assert "FAILED wrong/wrong.py" in (printed := pytest_run(tmp_path, *files)[1])
-    assert "1 failed, 1 passed" in printed
+    assert "3 failed, 3 passed" in printed
 
 
 def test_sim_pytest_and_check_all_run_the_corpus_beside_the_bench_file(tmp_path):

@@ -61,16 +61,12 @@ def has_ended(process):
 
 @contextlib.contextmanager
 def started(*arguments, prepare=lambda: None, module=("-m", "bittrue"), **options):
-    def in_child():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell's background job ignores it.
-        prepare()
-
     Path("scratch").mkdir(exist_ok=True)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(
         [sys.executable, *module, *map(str, arguments)],
         env=os.environ | {"TMPDIR": str(Path("scratch").absolute())} | options.pop("env", {}),
-        text=True, preexec_fn=in_child, **pipes | options,
+        text=True, preexec_fn=prepare, **pipes | options,
     ) as run:  # fmt: skip
         try:
             yield run

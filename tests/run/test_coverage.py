@@ -37,7 +37,7 @@ def coverage(tmp_path, command, *options, waivers=None, error=0, status=0):
 
 def test_holes_are_listed_and_a_waiver_excuses_only_a_hole(tmp_path):
     waivers = {"signs/never": "a is unsigned", "signs/zero": "unused, since it is hit"}
-    output, found = coverage(tmp_path, "sim", "--examples", 0, waivers=waivers)
+    output, found = coverage(tmp_path, "sim", "--examples", 0, "-v", waivers=waivers)
     holes = ["buses/a call follows another", "later/case absent", "signs/rare"]
     waived = [{"name": "signs/never", "reason": "a is unsigned", "count": 1}]
     assert found["functional"] == {"hit": 2, "total": 5, "holes": holes, "waived": waived}
@@ -137,7 +137,7 @@ def test_a_port_that_has_no_ready_needs_no_stall(tmp_path):
         f"import bittrue\nbench = bittrue.Bench({str(export)!r}, lambda a, b: dict(sum=a + b), "
         "cases=[[dict(a=1, b=2)] * 2])"
     )
-    output = cli("sim", "b.py", cwd=tmp_path)
+    output = cli("sim", "b.py", "-v", cwd=tmp_path)
     assert "Functional coverage: 100%" in output
     assert "only bus events count" in output
     assert "only bus events count" in (tmp_path / "bittrue-out" / "report.html").read_text()

@@ -34,7 +34,7 @@ def run(tmp_path):
 
 
 def test_reports_set_the_measured_timing_beside_the_hls_reports(run, tmp_path):
-    printed, bench = run("sim", "bench.py")
+    printed, bench = run("sim", "bench.py", "--verbose")
     assert "Latency: 3 cycles under ideal timing; HLS report: 3" in printed
     assert "Interval: 1 cycle under ideal timing; HLS report: 1" in printed
     figures = {"latency_cycles": {"min": 3, "max": 3}, "interval_cycles": {"min": 1, "max": 1}}

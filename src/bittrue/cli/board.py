@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from bittrue.cli import common
-from bittrue.cli.outputs import Views, check_outputs, command
+from bittrue.cli import common, shared
+from bittrue.cli.outputs import Views, command
 from bittrue.cli.progress import progress
 from bittrue.testbenches.bench import loader
 from bittrue.testbenches.board.comparer import compare_outputs
@@ -47,7 +47,9 @@ def export(
             print(f"Check them in simulation: {command('replay', folder, *named)}")
 
 
+@shared.options(shared.OUT, shared.JSON, shared.JUNIT, shared.VERBOSE)
 def compare(
+    views: Views,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The set that `export` wrote.")],
     outputs: Annotated[
         Path | None,
@@ -56,15 +58,12 @@ def compare(
         ),
     ] = None,
     bench: common.SavedBench = None,
-    out: common.Out = DEFAULT_OUT,
-    json: common.JsonFile = None,
-    junit: common.JunitFile = None,
 ) -> None:
     """Compare the outputs that a runner saved on a board with the expected ones."""
-    views, outputs = Views(json, junit, simulator=None), outputs or folder / "outputs"
-    check_outputs([folder / manifest.NAME, outputs, Path(bench or "")], json, junit)
+    views.simulator, outputs = None, outputs or folder / "outputs"
+    views.check_inputs([folder / manifest.NAME, outputs, Path(bench or "")])
     with progress():
         calls = manifest.load(folder)
         target = loader.for_saved(calls.bench, calls.rtl, bench)
-        report = compare_outputs(target, folder, calls, outputs, out)
+        report = compare_outputs(target, folder, calls, outputs, views.settings().out)
     views.finish(Report((report,)))

@@ -19,6 +19,8 @@ def show(context: typer.Context) -> None:
     print(f"{cache_root()} holds {_size(sum(each.size_bytes for each in kinds))}")
     for each in kinds:
         print(f"  {each.kind:<11}{_size(each.size_bytes):>11}  {each.meaning}".rstrip())
+    limit = _cache_upkeep.limit_bytes() / 1e9
+    print(f"It is pruned to {limit:g} GB, besides the tools. BITTRUE_CACHE_GB sets that.")
 
 
 @app.command()

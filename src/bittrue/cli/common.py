@@ -8,11 +8,11 @@ import typer
 from bittrue.errors import InputError
 from bittrue.testbenches.bench import loader
 from bittrue.testbenches.bench.definition import BenchDefinition
-from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors.platforms import PLATFORMS
 
 Seed = Annotated[
-    int, typer.Option(min=0, max=2**63, help="Decides inputs, stalls and initial state.")
+    int,
+    typer.Option(min=0, max=2**63, help="Decides all that is random, such as inputs and stalls."),
 ]
 BusModels = Annotated[str, typer.Option(metavar="NAME", help="native or cocotbext.")]
 SimulatorName = Annotated[
@@ -32,6 +32,12 @@ HtmlFile = Annotated[
     typer.Option("--html", metavar="FILE", help="Default: report.html in the output folder."),
 ]
 NoHtml = Annotated[bool, typer.Option("--no-html", help="Write no HTML report.")]
+Verbose = Annotated[
+    bool,
+    typer.Option(
+        "--verbose", "-v", help="Show the tables of cases, bandwidth and coverage as well."
+    ),
+]
 Baseline = Annotated[
     Path | None,
     typer.Option(
@@ -92,12 +98,6 @@ def one_bench(name: str, command_name: str) -> BenchDefinition:
     if others:
         raise InputError(f"{name} holds {1 + len(others)} benches, and `{command_name}` takes one")
     return bench
-
-
-def native_backend(simulator: str, command_name: str) -> Backend:
-    if not (backend := Backend(simulator=simulator)).is_native:
-        raise InputError(f"`{command_name}` runs on verilator, sparse or lockstep, not {simulator}")
-    return backend
 
 
 def numbers(option: str, text: str | None) -> tuple[float, ...] | None:

@@ -9,9 +9,8 @@ from typing import Annotated
 import typer
 
 from bittrue._files import write_atomically
-from bittrue.cli import common
-from bittrue.cli.conditions import Conditions
-from bittrue.cli.outputs import Views, check_outputs, check_waves, command
+from bittrue.cli import common, shared
+from bittrue.cli.outputs import Views, check_waves, command
 from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.reports import terminal
@@ -20,16 +19,24 @@ from bittrue.testbenches.bench.definition import TEST_BENCH, BenchDefinition
 from bittrue.testbenches.cpp.model import CppModel, stated_model
 from bittrue.testbenches.run.cosim import Cosimulation, cosimulate
 from bittrue.testbenches.run.recorded import RecordedBench, replay_recording
-from bittrue.testbenches.run.regression import DEFAULT_OUT, Settings
 from bittrue.testbenches.run.report import Report
 from bittrue.testbenches.run.runner import command_name, file_stem, saved
-from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors import files
 
 _SHOWN_LINES = 15
 
 
+@shared.options(
+    shared.SEED,
+    shared.MIXED_CONDITIONS,
+    shared.BACKEND,
+    shared.OUT,
+    shared.REPORTS,
+    shared.BASELINE,
+    shared.VERBOSE,
+)
 def cosim(
+    views: Views,
     export: Annotated[
         str,
         typer.Argument(
@@ -54,31 +61,14 @@ def cosim(
     recorded: Annotated[
         bool, typer.Option("--recorded", help="Replay the vendor's sim/tv vectors instead.")
     ] = False,
-    timing: common.MixedTiming = None,
-    platform: common.PlatformName = None,
-    clock_mhz: common.ClockMhz = None,
-    seed: common.Seed = 0,
-    bus_models: common.BusModels = "native",
-    simulator: common.SimulatorName = "verilator",
-    out: common.Out = DEFAULT_OUT,
-    json: common.JsonFile = None,
-    junit: common.JunitFile = None,
     waves: common.Waves = None,
     no_waves: common.NoWaves = False,
-    html: common.HtmlFile = None,
-    no_html: common.NoHtml = False,
-    baseline: common.Baseline = None,
 ) -> None:
     """Run a project's own C test bench, with each call made on both the C++ and the RTL."""
-    conditions = Conditions(timing, platform, clock_mhz)
-    views = Views(
-        json, junit, html, no_html, out, baseline, bus_models, seed, simulator, conditions
-    )
-    check_outputs([Path(export), *(source or ()), *(tb or ())], json, junit, html)
+    views.check_inputs([Path(export), *(source or ()), *(tb or ())])
     check_waves(waves)
-    settings = Settings(seed, 0, None, Backend(bus_models, simulator), None, waves, out)
+    settings, conditions = views.settings(examples=0, waves=waves), views.conditions
     ulps = _tolerances(tolerance or ())
-    is_traced = settings.backend.is_native and not no_waves
     if recorded:
         if source or tb or cflags:
             raise InputError(
@@ -88,17 +78,17 @@ def cosim(
             taped = RecordedBench(Path(export).absolute())
             settings = replace(settings, timing=conditions.timing(taped.design.clock_mhz))
             report = replay_recording(taped, settings, command())
-        views.finish(Report((report,)), traced=[taped] if is_traced else [])
+        views.finish(Report((report,)), traced=[] if no_waves else [taped])
     model = stated_model(Path(), source or (), None, " ".join(cflags or ()), tb or ())
     with progress():
-        bench = _bench(export, model, ulps, out)
-        chosen = conditions.timing(bench.design.clock_mhz if platform else None)
+        bench = _bench(export, model, ulps, settings.out)
+        chosen = conditions.timing(bench.design.clock_mhz if conditions.platform_name else None)
         views.check_baseline([bench.name], chosen.name if chosen else None)
         done = cosimulate(bench, replace(settings, timing=chosen), command())
-    _show(bench, done, out)
+    _show(bench, done, settings.out)
     views.finish(
         Report((done.report,)),
-        traced=[bench] if is_traced else [],
+        traced=[] if no_waves else [bench],
         test_bench_status=done.ending.status,
     )
 

@@ -5,16 +5,17 @@ from typing import Annotated
 
 import typer
 
-from bittrue.cli import common
-from bittrue.cli.outputs import Views, check_outputs
+from bittrue.cli import common, shared
+from bittrue.cli.outputs import Views
 from bittrue.cli.progress import progress
 from bittrue.reports import fifo_view, terminal
 from bittrue.testbenches.analysis.fifo_sizing import study
-from bittrue.testbenches.run.regression import DEFAULT_OUT, Settings
 from bittrue.testbenches.run.report import BenchReport, Report
 
 
+@shared.options(shared.SEED, shared.NATIVE_BACKEND, shared.OUT, shared.JSON)
 def fifos(
+    views: Views,
     bench: common.BenchName,
     slack: Annotated[
         float, typer.Option(metavar="PERCENT", help="Throughput that smaller depths may cost.")
@@ -24,19 +25,14 @@ def fifos(
     ] = False,
     examples: Annotated[int, typer.Option(min=0, help="Calls drawn from the strategy.")] = 8,
     case: common.CaseGlob = None,
-    seed: common.Seed = 0,
-    out: common.Out = DEFAULT_OUT,
-    json: common.JsonFile = None,
-    simulator: common.NativeSimulator = "verilator",
 ) -> None:
     """Profile a dataflow design's FIFOs, explain a deadlock, and find small depths."""
-    backend = common.native_backend(simulator, "fifos")
-    views = Views(json, seed=seed)
-    check_outputs([Path(bench)], json)
+    views.check_native("fifos")
+    views.check_inputs([Path(bench)])
     common.check_percent("--slack", slack)
     with progress():
         chosen = common.one_bench(bench, "fifos")
-        settings = Settings(seed, examples, only=case, out=out, backend=backend)
+        settings = views.settings(examples=examples, only=case)
         found = study(chosen, settings, None if profile else slack)
     console, reports = terminal.make_console(), [found.report]
     fifo_view.show(console, found)

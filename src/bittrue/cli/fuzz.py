@@ -7,22 +7,22 @@ from typing import Annotated
 import typer
 
 from bittrue._files import check_writable
-from bittrue.cli import common
-from bittrue.cli.outputs import Views, check_outputs
+from bittrue.cli import common, shared
+from bittrue.cli.outputs import Views
 from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.testbenches.bench import loader
 from bittrue.testbenches.run.fuzzer import Findings, Fuzzer
-from bittrue.testbenches.run.regression import DEFAULT_OUT
 from bittrue.testbenches.run.report import Report
-from bittrue.testbenches.sim.backend import Backend
 
 _log = logging.getLogger(__name__)
 
 _DEFAULT_EXAMPLES = 1000
 
 
+@shared.options(shared.SEED, shared.BACKEND, shared.OUT, shared.REPORTS, shared.VERBOSE)
 def fuzz(
+    views: Views,
     bench: common.BenchName,
     examples: Annotated[
         int | None, typer.Option(min=1, help=f"Stop after this many. Default: {_DEFAULT_EXAMPLES}.")
@@ -33,22 +33,11 @@ def fuzz(
     no_resets: Annotated[
         bool, typer.Option("--no-resets", help="Never reset the device in mid-call.")
     ] = False,
-    seed: common.Seed = 0,
-    out: common.Out = DEFAULT_OUT,
-    bus_models: common.BusModels = "native",
-    simulator: common.SimulatorName = "verilator",
-    json: common.JsonFile = None,
-    junit: common.JunitFile = None,
-    html: common.HtmlFile = None,
-    no_html: common.NoHtml = False,
 ) -> None:
     """Search for a failing case, shrink it, confirm it in a fresh process, and save it."""
-    views = Views(
-        json, junit, html=html, no_html=no_html, folder=out, seed=seed, simulator=simulator
-    )
-    check_outputs([Path(bench)], json, junit, html)
-    backend = Backend(bus_models, simulator)
-    check_writable(out / "case")
+    views.check_inputs([Path(bench)])
+    settings = views.settings()
+    check_writable(settings.out / "case")
     limit = examples or (None if seconds else _DEFAULT_EXAMPLES)
     findings: list[Findings] = []
     with progress():
@@ -59,7 +48,8 @@ def fuzz(
             _log.warning("%s has no strategy, so it is not fuzzed", each.name)
         share = seconds and seconds / len(drawable)
         for each in drawable:
-            findings.append(Fuzzer(each, backend, out, not no_resets).run(seed, limit, share))
+            fuzzer = Fuzzer(each, settings.backend, settings.out, not no_resets)
+            findings.append(fuzzer.run(settings.seed, limit, share))
             # Trouble with a later bench must not hide this one's failure.
             if findings[-1].interrupted or not findings[-1].report.passed:
                 break

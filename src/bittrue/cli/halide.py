@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bittrue._files import write_atomically
-from bittrue.cli import common, sim
-from bittrue.cli.conditions import Conditions
-from bittrue.cli.outputs import Views, check_outputs, command
+from bittrue.cli import common, shared, sim
+from bittrue.cli.outputs import Views, command
 from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.testbenches.run.regression import DEFAULT_OUT, bench_report
 from bittrue.testbenches.run.report import Report
 from bittrue.testbenches.run.runner import Runner, file_stem
-from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors.case import Call
 from bittrue.vectors.timing import IDEAL
 
@@ -37,21 +35,21 @@ def _design(file: Path, lanes: int | None) -> "Design":
     return design.lay_out(source.load(file), lanes)
 
 
+@shared.options(shared.SEED, shared.JSON, shared.PAGE, shared.VERBOSE)
 def compile_pipeline(
+    views: Views,
     file: _File,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Default: bittrue-out/ and the file's name.")
     ] = None,
     lanes: _Lanes = None,
     verify: Annotated[bool, typer.Option(help="Run its regression.")] = True,
-    json: common.JsonFile = None,
-    no_html: common.NoHtml = False,
 ) -> None:
     """Compile a Halide pipeline to hardware, and verify that against Halide's own JIT."""
     from bittrue.testbenches.kernels.halide import bundle, description
 
     out = out or DEFAULT_OUT / file_stem(file.stem)
-    check_outputs([file], json, out / description.FILE)
+    views.check_inputs([file], out / description.FILE)
     with progress():
         design = _design(file, lanes)
         bundle.write_bundle(design, out)
@@ -67,10 +65,12 @@ def compile_pipeline(
         flush=True,
     )
     if verify:
-        sim.sim([str(out / bundle.BENCH)], json=json, no_html=no_html)
+        sim.regress(views, [str(out / bundle.BENCH)], views.settings())
 
 
+@shared.options(shared.SEED, shared.CONDITIONS, shared.REPORTS)
 def run_pipeline(
+    views: Views,
     file: _File,
     inputs: Annotated[
         list[str] | None,
@@ -80,26 +80,17 @@ def run_pipeline(
         list[str] | None, typer.Option("--param", metavar="NAME=VALUE", help="Once for each.")
     ] = None,
     lanes: _Lanes = None,
-    timing: common.TimingName = None,
-    platform: common.PlatformName = None,
-    clock_mhz: common.ClockMhz = None,
-    seed: common.Seed = 0,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The device's output: .npy, .npz or .png.")
     ] = None,
-    json: common.JsonFile = None,
-    junit: common.JunitFile = None,
-    html: common.HtmlFile = None,
-    no_html: common.NoHtml = False,
     waves: common.WavesFile = None,
 ) -> None:
     """Put real images through a Halide pipeline's RTL, and check it against Halide's own JIT."""
     from bittrue.testbenches.kernels.halide import benches, host
 
-    conditions = Conditions(timing, platform, clock_mhz)
-    views = Views(json, junit, html, no_html, DEFAULT_OUT, seed=seed, conditions=conditions)
+    timing, seed = views.conditions.timing() or IDEAL, views.settings().seed
     files = _pairs("--input", inputs or ())
-    check_outputs([file, *map(Path, files.values())], out, json, junit, html, waves)
+    views.check_inputs([file, *map(Path, files.values())], out, waves)
     with progress():
         design = _design(file, lanes)
         interface = design.interface
@@ -107,8 +98,8 @@ def run_pipeline(
             host.check_output(interface, out)
         call = host.call(interface, files, _pairs("--param", params or ()))
         bench = benches.bench(benches.export(design), design.source.pipeline, interface)
-        case = bench.make_case(interface.name, [Call(call)], conditions.timing() or IDEAL, seed)
-        with Runner(bench, Backend(), traces=waves is not None, verifies=False) as runner:
+        case = bench.make_case(interface.name, [Call(call)], timing, seed)
+        with Runner(bench, views.backend, traces=waves is not None, verifies=False) as runner:
             outcome = runner.run(case, waves)
             if outcome.failure:
                 stem = (out.parent if out else DEFAULT_OUT) / file_stem(file.stem, "mismatch")

@@ -5,13 +5,12 @@ from typing import Annotated
 
 import typer
 
-from bittrue.cli import common
-from bittrue.cli.outputs import Views, check_outputs
+from bittrue.cli import common, shared
+from bittrue.cli.outputs import Views
 from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.reports import mutation_view, terminal
 from bittrue.testbenches.analysis.mutation import campaign
-from bittrue.testbenches.run.regression import DEFAULT_OUT, Settings
 from bittrue.testbenches.run.report import BenchReport, Report
 
 
@@ -21,7 +20,9 @@ class _TooFewCaught(BenchReport):
         return "every case passes, but the mutation score is below --min-score"
 
 
+@shared.options(shared.SEED, shared.NATIVE_BACKEND, shared.OUT, shared.JSON, shared.PAGE)
 def mutate(
+    views: Views,
     bench: common.BenchName,
     mutants: Annotated[int, typer.Option(min=1, help="Faults to plant.")] = 120,
     min_score: Annotated[
@@ -31,19 +32,11 @@ def mutate(
         bool, typer.Option(help="Use Yosys to prove survivors equivalent. Otherwise all count.")
     ] = True,
     examples: Annotated[int, typer.Option(min=0, help="Calls drawn from the strategy.")] = 40,
-    seed: Annotated[
-        int, typer.Option(min=0, max=2**63, help="Decides the faults, and the regression.")
-    ] = 0,
-    out: common.Out = DEFAULT_OUT,
-    json: common.JsonFile = None,
-    html: common.HtmlFile = None,
-    no_html: common.NoHtml = False,
-    simulator: common.NativeSimulator = "verilator",
 ) -> None:
     """Plant faults in the RTL, and report the share that the regression catches."""
-    settings = Settings(seed, examples, out=out, backend=common.native_backend(simulator, "mutate"))
-    views = Views(json, html=html, no_html=no_html, folder=out, seed=seed)
-    check_outputs([Path(bench)], json, html)
+    views.check_native("mutate")
+    views.check_inputs([Path(bench)])
+    settings = views.settings(examples=examples)
     if not 0 <= min_score <= 100:
         raise InputError(f"--min-score is a percentage from 0 to 100, not {min_score:g}")
     with progress():
@@ -56,5 +49,5 @@ def mutate(
     report = found.report
     if min_score and (100 * found.killed < min_score * found.total or not found.total):
         report = _TooFewCaught(report.name, report.cases)
-    figures = mutation_view.figures(found, seed, min_score)
+    figures = mutation_view.figures(found, settings.seed, min_score)
     views.finish(Report((report,)), cases=False, bandwidth=False, mutation=figures)

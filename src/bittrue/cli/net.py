@@ -9,8 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from bittrue._cache import digest
-from bittrue.cli import common
-from bittrue.cli.conditions import Conditions
+from bittrue.cli import common, shared
 from bittrue.cli.outputs import Views, check_outputs, write_json
 from bittrue.cli.progress import progress
 from bittrue.networks import models
@@ -20,9 +19,7 @@ from bittrue.testbenches.board.exporter import DESIGN_DMA_LENGTH_BITS, vector_se
 from bittrue.testbenches.kernels.networks import engines
 from bittrue.testbenches.kernels.networks.dump import write_dump
 from bittrue.testbenches.kernels.networks.offload import Settings, offload
-from bittrue.testbenches.run.regression import DEFAULT_OUT
 from bittrue.testbenches.run.report import Report
-from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors.board import check_set, write_set
 from bittrue.vectors.case import Case
 from bittrue.vectors.timing import IDEAL
@@ -50,7 +47,9 @@ Size = Annotated[
 ]
 
 
+@shared.options(shared.SEED, shared.CONDITIONS, shared.BACKEND, shared.REPORTS, shared.BASELINE)
 def net(
+    views: Views,
     model: ModelName,
     image: Annotated[
         Path, typer.Option("--input", metavar="IMAGE", help="It also calibrates the model.")
@@ -65,36 +64,21 @@ def net(
         str | None, typer.Option(metavar="FIRST:LAST", help="Run only these layers.")
     ] = None,
     outputs: Outputs = None,
-    timing: common.TimingName = None,
-    platform: common.PlatformName = None,
-    clock_mhz: common.ClockMhz = None,
-    seed: common.Seed = 0,
-    bus_models: common.BusModels = "native",
-    simulator: common.SimulatorName = "verilator",
     dump: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save each device layer's tensors.")
     ] = None,
     export: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save the calls as vectors for a board.")
     ] = None,
-    json: common.JsonFile = None,
-    junit: common.JunitFile = None,
-    html: common.HtmlFile = None,
-    no_html: common.NoHtml = False,
-    baseline: common.Baseline = None,
 ) -> None:
     """Run a network with its convolutions on the RTL, and check each of them bit for bit."""
     cases = list[Case]()
-    backend, keep = Backend(bus_models, simulator), cases.append if export else Settings.on_case
-    conditions = Conditions(timing, platform, clock_mhz)
-    views = Views(
-        json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models, seed, simulator, conditions
-    )
-    settings = Settings(conditions.timing() or IDEAL, seed, backend, on_case=keep)
+    keep, timing = cases.append if export else Settings.on_case, views.conditions.timing() or IDEAL
+    settings = Settings(timing, views.settings().seed, views.backend, on_case=keep)
     engine_name = _engine_for(model, engine_name)
     engines.check_choice(engine_name, schedule, lanes)
     inside = (folder and folder / "layer.npz" for folder in (dump, export))
-    check_outputs([Path(model), image], json, junit, html, *inside)
+    views.check_inputs([Path(model), image], *inside)
     if export:
         check_set(export)
     means, stds = common.numbers("--mean", mean), common.numbers("--std", std)

@@ -4,7 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -20,7 +20,7 @@ from bittrue.reports.html import is_report, to_html
 from bittrue.reports.junit import to_junit
 from bittrue.testbenches.bench.definition import BenchDefinition
 from bittrue.testbenches.run.close_up import with_close_ups
-from bittrue.testbenches.run.regression import is_one_waveform
+from bittrue.testbenches.run.regression import DEFAULT_OUT, Settings, is_one_waveform
 from bittrue.testbenches.run.report import Report
 from bittrue.testbenches.sim.backend import Backend
 from bittrue.testbenches.toolchain import tools
@@ -30,34 +30,55 @@ _PAGE = "report.html"
 
 @dataclass
 class Views:
-    """Where a report goes. The files are checked, and the baseline read, before the work starts.
+    """A command's shared options: how it simulates, and where its report goes.
 
-    `folder` is where the command saves failures. The HTML report goes there unless `html` names
-    a file or `no_html` is set. A command that passes no folder writes none by default:
-
-        Views(json, junit, html=html, no_html=no_html, folder=out, baseline=baseline)
-
-    Pass `bus_models` too: it is recorded, and a baseline from the other models is refused.
+    The files are checked, and the baseline read, before the work starts. `cli/shared.py` makes one.
     """
 
-    json: Path | None
+    json: Path | None = None
+    _: KW_ONLY
     junit: Path | None = None
     html: Path | None = None
     no_html: bool = False
+    #: Where failures are saved. Without `html` or `no_html`, the HTML report goes there too.
     folder: Path | None = None
     baseline: Path | None = None
+    #: It is recorded, and a baseline from the other models is refused.
     bus_models: str | None = None
-    #: For the record of the run.
     seed: int | None = None
     simulator: str | None = "verilator"
     conditions: Conditions = field(default_factory=Conditions)
+    #: A command without the option is there for its tables.
+    verbose: bool = True
 
     def __post_init__(self) -> None:
         if self.html and self.no_html:
             raise InputError("--html and --no-html contradict each other")
+        _ = self.backend  # It refuses names that it does not know.
         check_outputs([], self.json, self.junit, self.html)
         check_outputs([self.baseline] if self.baseline else [], self.junit, self.html)
         self._earlier = self.baseline and baselines.Baseline.load(self.baseline, self.bus_models)
+
+    @property
+    def backend(self) -> Backend:
+        return Backend(self.bus_models or "native", self.simulator or "verilator")
+
+    def settings(self, **others: Any) -> Settings:
+        """Return the settings of a regression, but for its timing, which can need the export."""
+        return Settings(
+            self.seed or 0, backend=self.backend, out=self.folder or DEFAULT_OUT, **others
+        )
+
+    def check_native(self, command_name: str) -> None:
+        if not self.backend.is_native:
+            raise InputError(
+                f"`{command_name}` runs on verilator, sparse or lockstep, not {self.simulator}"
+            )
+
+    def check_inputs(self, inputs: Sequence[Path], *more_outputs: Path | None) -> None:
+        """Refuse a report, or another of the command's outputs, that would replace an input."""
+        check_outputs(inputs, self.json, self.junit, self.html, *more_outputs)
+        check_outputs([self.baseline] if self.baseline else [], *more_outputs)
 
     def check_baseline(
         self, benches: Collection[str], timing: str | None = None, inputs: str | None = None
@@ -89,11 +110,14 @@ class Views:
             baselines.show(console, comparison)
         if page := self._write(report, extra):
             console.print(f"Report: {page}")
-        terminal.show(console, report, cases, bandwidth, extra.get("bottleneck"))
-        if traced and self.folder and not report.passed:
-            backend = Backend(simulator=self.simulator or "verilator")
+        if self.verbose:
+            terminal.show(console, report, cases, bandwidth, extra.get("bottleneck"))
+        else:
+            asked = self.conditions.platform_name or self.conditions.clock_mhz
+            terminal.show_briefly(console, report, bandwidth=bool(asked))
+        if traced and self.folder and self.backend.is_native and not report.passed:
             with progress():
-                closer = with_close_ups(report, traced, self.folder, backend)
+                closer = with_close_ups(report, traced, self.folder, self.backend)
             if closer != report:
                 self._write(closer, extra, only_files=True)
                 terminal.show_close_ups(console, report, closer)

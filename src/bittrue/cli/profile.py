@@ -8,9 +8,8 @@ from typing import Annotated
 import typer
 
 from bittrue._files import write_atomically
-from bittrue.cli import common
-from bittrue.cli.conditions import Conditions
-from bittrue.cli.outputs import Views, check_outputs
+from bittrue.cli import common, shared
+from bittrue.cli.outputs import Views
 from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.reports import profile_view, terminal
@@ -19,7 +18,6 @@ from bittrue.testbenches.analysis import profile as analysis
 from bittrue.testbenches.bench import loader
 from bittrue.testbenches.bench.definition import BenchDefinition
 from bittrue.testbenches.bench.unchecked import unchecked_bench
-from bittrue.testbenches.run.regression import DEFAULT_OUT, Settings
 from bittrue.testbenches.run.report import Report
 from bittrue.testbenches.run.runner import file_stem
 from bittrue.vectors.timing import IDEAL
@@ -29,7 +27,11 @@ _log = logging.getLogger(__name__)
 _DEFAULT_EXAMPLES = 4
 
 
+@shared.options(
+    shared.SEED, shared.CONDITIONS, shared.NATIVE_BACKEND, shared.OUT, shared.JSON, shared.PAGE
+)
 def profile(
+    views: Views,
     bench: Annotated[
         str, typer.Argument(metavar="BENCH", help="An export, a .py file or a built-in name.")
     ],
@@ -41,33 +43,22 @@ def profile(
         ),
     ] = None,
     shows_all: Annotated[bool, typer.Option("--all", help="Show every process and loop.")] = False,
-    timing: common.TimingName = None,
-    platform: common.PlatformName = None,
-    clock_mhz: common.ClockMhz = None,
-    seed: common.Seed = 0,
     trace: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The trace for Perfetto. Default: in the output folder."),
     ] = None,
-    out: common.Out = DEFAULT_OUT,
-    json: common.JsonFile = None,
-    html: common.HtmlFile = None,
-    no_html: common.NoHtml = False,
-    simulator: common.NativeSimulator = "verilator",
 ) -> None:
     """Show where the cycles go: each process and loop, beside the HLS report's estimate."""
-    backend = common.native_backend(simulator, "profile")
-    conditions = Conditions(timing, platform, clock_mhz)
-    views = Views(json, html=html, no_html=no_html, folder=out, seed=seed, conditions=conditions)
-    check_outputs([Path(bench)], json, html, trace)
+    views.check_native("profile")
+    views.check_inputs([Path(bench)], trace)
     with progress():
         chosen, has_model = _bench(bench)
-        trace = trace or out / f"{file_stem(chosen.name)}-trace.json"
-        check_outputs([Path(bench)], json, html, trace)
+        trace = trace or views.settings().out / f"{file_stem(chosen.name)}-trace.json"
+        views.check_inputs([Path(bench)], trace)
         if examples is None:
             examples = 0 if chosen.directed.sequences and not case else _DEFAULT_EXAMPLES
-        bus_timing = conditions.timing(chosen.design.clock_mhz) or IDEAL
-        settings = Settings(seed, examples, bus_timing, only=case, out=out, backend=backend)
+        bus_timing = views.conditions.timing(chosen.design.clock_mhz) or IDEAL
+        settings = views.settings(examples=examples, timing=bus_timing, only=case)
         found = analysis.profile(chosen, settings, has_model)
     console = terminal.make_console()
     profile_view.show(console, found, shows_all)

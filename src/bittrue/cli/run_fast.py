@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from bittrue._cache import digest
 from bittrue._files import write_atomically
-from bittrue.cli import common
-from bittrue.cli.conditions import Conditions
-from bittrue.cli.outputs import Views, check_outputs, command
+from bittrue.cli import common, shared
+from bittrue.cli.outputs import Views, command
 from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.testbenches.kernels.fast import bench as fast_bench
@@ -22,7 +21,6 @@ from bittrue.testbenches.kernels.fast import corners
 from bittrue.testbenches.run.regression import DEFAULT_OUT, bench_report
 from bittrue.testbenches.run.report import Report
 from bittrue.testbenches.run.runner import Runner, file_stem
-from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors import images
 from bittrue.vectors.case import Call
 from bittrue.vectors.container import npy_bytes
@@ -51,7 +49,9 @@ def _png(image: NDArray[np.uint8], scores: NDArray[np.uint16]) -> bytes:
 _WRITERS: dict[str, Callable[..., bytes]] = {".npy": _npy, ".csv": _csv, ".png": _png}
 
 
+@shared.options(shared.SEED, shared.CONDITIONS, shared.BACKEND, shared.REPORTS, shared.BASELINE)
 def fast(
+    views: Views,
     image: Annotated[
         Path, typer.Argument(metavar="IMAGE", help="PNG, JPEG, PGM, BMP, TIFF or .npy.")
     ],
@@ -63,36 +63,19 @@ def fast(
     outstanding: Annotated[
         int, typer.Option(min=1, max=fast_bench.MAX_OUTSTANDING, help="Read bursts in flight.")
     ] = fast_bench.MAX_OUTSTANDING,
-    timing: common.TimingName = None,
-    platform: common.PlatformName = None,
-    clock_mhz: common.ClockMhz = None,
-    seed: common.Seed = 0,
-    bus_models: common.BusModels = "native",
-    simulator: common.SimulatorName = "verilator",
     out: Annotated[
         Path | None,
         typer.Option(
             metavar="FILE", help="The device's output: .npy map, .csv corners or .png overlay."
         ),
     ] = None,
-    json: common.JsonFile = None,
-    junit: common.JunitFile = None,
-    html: common.HtmlFile = None,
-    no_html: common.NoHtml = False,
-    baseline: common.Baseline = None,
     waves: common.WavesFile = None,
 ) -> None:
     """Find an image's corners on the FAST RTL, and check them against the golden model."""
-    backend = Backend(bus_models, simulator)
-    conditions = Conditions(timing, platform, clock_mhz)
-    views = Views(
-        json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models, seed, simulator, conditions
-    )
-    bus_timing = conditions.timing() or IDEAL
+    bus_timing, seed = views.conditions.timing() or IDEAL, views.settings().seed
     if out and out.suffix.lower() not in _WRITERS:
         raise InputError(f"--out {out}: the name must end in .npy, .csv or .png")
-    check_outputs([image], out, json, junit, html, waves)
-    check_outputs([baseline] if baseline else [], out, waves)
+    views.check_inputs([image], out, waves)
     with progress():
         pixels = images.read_grey(image, fast_bench.MIN_SIDE, fast_bench.MAX_SIDE)
         bench = fast_bench.bench(profile, lanes, bus_bits)
@@ -103,7 +86,7 @@ def fast(
         inputs = digest([pixels.tobytes(), repr((pixels.shape, threshold, nms))])
         views.check_baseline([bench.name], bus_timing.name, inputs)
         call = Call(fast_bench.call(pixels, threshold, nms, outstanding))
-        with Runner(bench, backend, traces=waves is not None, verifies=False) as runner:
+        with Runner(bench, views.backend, traces=waves is not None, verifies=False) as runner:
             outcome = runner.run(bench.make_case(image.name, [call], bus_timing, seed), waves)
             if outcome.failure:
                 stem = (out.parent if out else DEFAULT_OUT) / file_stem(image.stem, "mismatch")

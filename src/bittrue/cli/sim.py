@@ -3,16 +3,15 @@
 import itertools
 import logging
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
-from bittrue.cli import common
-from bittrue.cli.conditions import Conditions
-from bittrue.cli.outputs import Views, check_outputs, check_waves
+from bittrue.cli import common, shared
+from bittrue.cli.outputs import Views, check_waves
 from bittrue.cli.progress import progress
 from bittrue.errors import InputError
 from bittrue.reports import terminal
@@ -22,7 +21,6 @@ from bittrue.testbenches.run.coverage import store
 from bittrue.testbenches.run.coverage.summary import summarise
 from bittrue.testbenches.run.coverage.tally import Tally
 from bittrue.testbenches.run.regression import (
-    DEFAULT_OUT,
     Settings,
     case_files,
     is_one_waveform,
@@ -31,7 +29,6 @@ from bittrue.testbenches.run.regression import (
 )
 from bittrue.testbenches.run.report import BenchReport, Report
 from bittrue.testbenches.run.transactions import csv_log
-from bittrue.testbenches.sim.backend import Backend
 from bittrue.testbenches.toolchain import compiler
 from bittrue.vectors import files, manifest
 from bittrue.vectors.case import Case
@@ -39,21 +36,28 @@ from bittrue.vectors.case import Case
 _log = logging.getLogger(__name__)
 
 
+@shared.options(
+    shared.SEED,
+    shared.MIXED_CONDITIONS,
+    shared.BACKEND,
+    shared.OUT,
+    shared.REPORTS,
+    shared.BASELINE,
+    shared.VERBOSE,
+)
 def sim(
+    views: Views,
     benches: Annotated[
         list[str] | None,
         typer.Argument(
             metavar="[BENCH]...",
-            help="Exports with their C++, .py files or built-in names. Default: all built in.",
+            help="Exports with their C++, .py files or built-in names. Default: the "
+            "project's, or else all built in.",
         ),
     ] = None,
-    seed: common.Seed = 0,
     examples: Annotated[
         int, typer.Option(min=0, help="Calls drawn from the strategy.")
     ] = Settings.examples,
-    timing: common.MixedTiming = None,
-    platform: common.PlatformName = None,
-    clock_mhz: common.ClockMhz = None,
     case: common.CaseGlob = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, max=1024, help="Simulators at once. Default: one a core.")
@@ -67,44 +71,40 @@ def sim(
     coverage_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Add up coverage over runs, in this file.")
     ] = None,
-    bus_models: common.BusModels = "native",
-    simulator: common.SimulatorName = "verilator",
-    out: common.Out = DEFAULT_OUT,
-    json: common.JsonFile = None,
-    junit: common.JunitFile = None,
     waves: common.Waves = None,
-    html: common.HtmlFile = None,
-    no_html: common.NoHtml = False,
-    baseline: common.Baseline = None,
     no_waves: common.NoWaves = False,
     transactions: common.Transactions = None,
 ) -> None:
     """Run the regression: directed cases, the corpus, and calls drawn from the strategy."""
-    conditions = Conditions(timing, platform, clock_mhz)
-    views = Views(
-        json, junit, html, no_html, out, baseline, bus_models, seed, simulator, conditions
-    )
-    named = [Path(name) for name in benches or ()]
-    check_outputs(named, json, junit, html, coverage_file, transactions)
-    backend = Backend(bus_models, simulator)
+    views.check_inputs([Path(name) for name in benches or ()], coverage_file, transactions)
     check_waves(waves)
     if coverage_file:
         store.check(coverage_file)
-    chosen_timing = conditions.timing()
-    settings = Settings(seed, examples, chosen_timing, backend, case, waves, out)
-    settings = replace(
-        settings, jobs=jobs or compiler.jobs(), scheduler=scheduler, coverage=coverage
+    settings = views.settings(
+        examples=examples, only=case, waves=waves, scheduler=scheduler, coverage=coverage
     )
-    runs = []
-    with progress(), csv_log(transactions) as log:
-        chosen = [
-            bench for name in benches or loader.builtin_names() for bench in loader.load(name)
-        ]
-        views.check_baseline(
-            [bench.name for bench in chosen], chosen_timing.name if chosen_timing else None
-        )
+    names = benches or loader.builtin_names()
+    regress(views, names, settings, jobs, coverage_file, transactions, traces=not no_waves)
+
+
+def regress(
+    views: Views,
+    names: Sequence[str],
+    settings: Settings,
+    jobs: int | None = None,
+    coverage_file: Path | None = None,
+    transactions: Path | None = None,
+    traces: bool = True,
+) -> NoReturn:
+    conditions, case, runs = views.conditions, settings.only, []
+    timing = conditions.timing()
+    settings = replace(settings, timing=timing, jobs=jobs or compiler.jobs())
+    with progress() as shown, csv_log(transactions) as log:
+        chosen = [bench for name in names for bench in loader.load(name)]
+        views.check_baseline([bench.name for bench in chosen], timing.name if timing else None)
         for tally in map(Tally, chosen):
-            if platform:
+            shown.subject = tally.bench.name if chosen[1:] else ""
+            if conditions.platform_name:
                 settings = replace(settings, timing=conditions.timing(tally.bench.design.clock_mhz))
             if cases := _peeked(regression_cases(tally.bench, settings), may_be_empty=not case):
                 runs.append((run_cases(tally.bench, cases, settings, tally=tally, log=log), tally))
@@ -114,23 +114,15 @@ def sim(
         if coverage_file:
             store.merge(coverage_file, [tally for _, tally in runs])
     reports = [replace(report, coverage=summarise(tally)) for report, tally in runs]
-    views.finish(
-        Report(tuple(reports)), traced=chosen if backend.is_native and not no_waves else ()
-    )
+    views.finish(Report(tuple(reports)), traced=chosen if traces else ())
 
 
+@shared.options(shared.BACKEND, shared.OUT, shared.REPORTS, shared.BASELINE, shared.VERBOSE)
 def replay(
+    views: Views,
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A case file, or a folder of them.")],
     bench: common.SavedBench = None,
-    bus_models: common.BusModels = "native",
-    simulator: common.SimulatorName = "verilator",
-    out: common.Out = DEFAULT_OUT,
-    json: common.JsonFile = None,
-    junit: common.JunitFile = None,
     waves: common.Waves = None,
-    html: common.HtmlFile = None,
-    no_html: common.NoHtml = False,
-    baseline: common.Baseline = None,
     no_waves: common.NoWaves = False,
     transactions: common.Transactions = None,
     against: Annotated[
@@ -139,17 +131,14 @@ def replay(
     ] = None,
 ) -> None:
     """Run saved cases against the outputs that they hold."""
-    views = Views(json, junit, html, no_html, out, baseline, bus_models, simulator=simulator)
     check_waves(waves)
-    settings = Settings(backend=Backend(bus_models, simulator), waves=waves, out=out)
+    settings = views.settings(waves=waves)
     if (path / manifest.NAME).exists():
         manifest.load(path)  # It refuses a vector set whose raw files are damaged.
     paths = case_files(path) if path.is_dir() else [path]
     if not paths:
         raise InputError(f"{path} holds no case files (*{files.SUFFIX})")
-    check_outputs(
-        [*paths, path / manifest.NAME, Path(bench or "")], json, junit, html, transactions
-    )
+    views.check_inputs([*paths, path / manifest.NAME, Path(bench or "")], transactions)
     if against and paths[1:]:
         raise InputError(f"--against takes one case, and {path} holds {len(paths)}")
     groups: dict[str, dict[Case, str]] = {}
@@ -176,7 +165,7 @@ def replay(
     if parting:
         terminal.make_console().print(parting.describe())
         extra["against"] = asdict(parting)
-    is_traced = settings.backend.is_native and not no_waves and not against
+    is_traced = not no_waves and not against
     views.finish(Report(tuple(reports)), traced=targets if is_traced else (), **extra)
 
 

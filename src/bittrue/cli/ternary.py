@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from bittrue._cache import digest
 from bittrue._files import write_atomically
-from bittrue.cli import common
-from bittrue.cli.conditions import Conditions
+from bittrue.cli import common, shared
 from bittrue.cli.outputs import Views, check_outputs, command, write_json
 from bittrue.cli.progress import progress
 from bittrue.errors import InputError
@@ -27,7 +26,6 @@ from bittrue.testbenches.kernels.ternary.host import classify
 from bittrue.testbenches.run.regression import DEFAULT_OUT
 from bittrue.testbenches.run.report import Report
 from bittrue.testbenches.run.transactions import spreadsheet_text
-from bittrue.testbenches.sim.backend import Backend
 from bittrue.vectors.container import npy_bytes
 from bittrue.vectors.timing import IDEAL
 
@@ -88,7 +86,9 @@ def generate(
         print(f"Wrote {out}. Verify it with: {command('sim', out / 'bench.py')}")
 
 
+@shared.options(shared.SEED, shared.CONDITIONS, shared.BACKEND, shared.REPORTS, shared.BASELINE)
 def ternary(
+    views: Views,
     inputs: Annotated[
         list[Path],
         typer.Argument(
@@ -100,33 +100,16 @@ def ternary(
     budget: Budget = None,
     widths: Widths = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Take only the first images.")] = None,
-    timing: common.TimingName = None,
-    platform: common.PlatformName = None,
-    clock_mhz: common.ClockMhz = None,
-    seed: common.Seed = 0,
-    bus_models: common.BusModels = "native",
-    simulator: common.SimulatorName = "verilator",
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The device's scores: .npy or .csv.")
     ] = None,
-    json: common.JsonFile = None,
-    junit: common.JunitFile = None,
-    html: common.HtmlFile = None,
-    no_html: common.NoHtml = False,
-    baseline: common.Baseline = None,
     waves: common.WavesFile = None,
 ) -> None:
     """Classify images on a network's generated RTL, and check each score against the model."""
-    backend = Backend(bus_models, simulator)
-    conditions = Conditions(timing, platform, clock_mhz)
-    views = Views(
-        json, junit, html, no_html, DEFAULT_OUT, baseline, bus_models, seed, simulator, conditions
-    )
-    bus_timing = conditions.timing() or IDEAL
+    bus_timing, seed = views.conditions.timing() or IDEAL, views.settings().seed
     if out and out.suffix.lower() not in (".npy", ".csv"):
         raise InputError(f"--out {out}: the name must end in .npy or .csv")
-    check_outputs([*inputs, Path(network)], out, json, junit, html, waves)
-    check_outputs([baseline] if baseline else [], out, waves)
+    views.check_inputs([*inputs, Path(network)], out, waves)
     with progress():
         design = _design(network, preset, budget, widths)
         data = datasets.read_inputs(inputs, design.network.input)
@@ -138,7 +121,7 @@ def ternary(
         given = digest([images.tobytes(), *(repr(stage.layer.shape) for stage in design.stages)])
         views.check_baseline(["ternary"], bus_timing.name, given)
         stem = (out.parent if out else DEFAULT_OUT) / "ternary-mismatch"
-        run = classify(design, images, bus_timing, seed, backend, stem, command(), waves)
+        run = classify(design, images, bus_timing, seed, views.backend, stem, command(), waves)
     extra: dict[str, Any] = {"inputs": given}
     if count := len(run.scores):
         scores = run.scores.reshape(count, -1)

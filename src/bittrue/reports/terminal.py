@@ -8,7 +8,7 @@ from rich.text import Text
 from bittrue.testbenches.calls.results import Traffic, active_directions, megabytes_per_second
 from bittrue.testbenches.run.report import BenchReport, Coverage, Report
 
-_SHOWN_FAILURES, _SHOWN_HOLES = 3, 5
+_SHOWN_FAILURES, _SHOWN_HOLES, _SHOWN_NAMES = 3, 5, 4
 _VERDICT_STYLES = {"PASS": "bold green", "FAIL": "bold red"}
 
 
@@ -45,6 +45,49 @@ def show(console: Console, report: Report, cases: bool, bandwidth: bool, limit: 
             show_coverage(console, bench.coverage)
         for remark in bench.remarks:
             console.print(remark, style="yellow")
+    _show_failures(console, report)
+    console.print()
+    for line in report.record:
+        console.print(line, style="dim")
+    console.print(_verdict(report))
+
+
+def show_briefly(console: Console, report: Report, bandwidth: bool) -> None:
+    """Show a line for each bench, then the failures and the verdict."""
+    for bench in report.benches:
+        console.print(_summary(bench))
+        if bandwidth:
+            show_bandwidth(console, bench, None)
+            console.print("\n".join(timing_lines(bench)))
+        if bench.coverage and bench.coverage.line:
+            show_coverage(console, bench.coverage)
+        for note in bench.notes:
+            console.print(f"  Note: {note}", style="yellow")
+    _show_failures(console, report)
+    if not report.passed:
+        console.print()
+    for line in report.record if len(report.benches) == 1 else ():
+        console.print(line, style="dim")
+    console.print(_verdict(report))
+
+
+def _summary(bench: BenchReport) -> Text:
+    passed = sum(case.passed for case in bench.cases)
+    line = Text.assemble(
+        (bench.name, "bold"),
+        ": ",
+        (f"{passed} of {len(bench.cases)} cases passed", "green" if bench.passed else "red"),
+        f", {bench.compared:,} values compared",
+    )
+    if bench.latency_cycles:
+        line.append(f", latency {_span(*bench.latency_cycles)} cycles")
+    if names := bench.unchecked:
+        more = f" and {len(names) - _SHOWN_NAMES} more" if names[_SHOWN_NAMES:] else ""
+        line.append(f". Not compared: {', '.join(names[:_SHOWN_NAMES])}{more}", "yellow")
+    return line
+
+
+def _show_failures(console: Console, report: Report) -> None:
     for bench in report.benches:
         failed = [(case.name, case.failure) for case in bench.cases if case.failure]
         for name, failure in failed[:_SHOWN_FAILURES]:
@@ -54,10 +97,6 @@ def show(console: Console, report: Report, cases: bool, bandwidth: bool, limit: 
             console.print(f"\n{bench.name}: and {len(failed) - _SHOWN_FAILURES} more failures")
         if bench.problem:
             console.print(f"\n{bench.name}: {bench.problem}", style="bold red")
-    console.print()
-    for line in report.record:
-        console.print(line, style="dim")
-    console.print(_verdict(report))
 
 
 def show_close_ups(console: Console, before: Report, after: Report) -> None:
