@@ -37,7 +37,8 @@ bench: $(VENV)/.dev
 
 nightly: $(VENV)/.dev
 	HYPOTHESIS_PROFILE=nightly $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
-	$(BIN)/bittrue sim --examples 2000 --seed $$(date +%Y%m%d)
+	$(BIN)/python tests/check_install.py sdist git
+	$(MAKE) sim ARGS="--examples 2000 --seed $$(date +%Y%m%d)"
 	$(BIN)/bittrue sim --bus-models cocotbext
 	$(MAKE) fuzz ARGS="--examples 20000 --seed $$(date +%Y%m%d)"
 

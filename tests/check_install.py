@@ -6,6 +6,7 @@ It uses the standard library alone, and checks the files that git tracks. `git` 
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -33,7 +34,10 @@ def tracked():
 def built(way, python, scratch, env):
     """Return what to give to pip. A copy is built, since an old `build/` can hide a lost file."""
     if way == "git":
-        return f"git+{ROOT.as_uri()}"
+        (line,) = re.findall(
+            r"`pip install '(.* @ git.*?)'`", (ROOT / "docs/install.md").read_text()
+        )
+        return line.replace("/path/to/bittrue", ROOT.as_uri().removeprefix("file://"))
     source = scratch / "source"
     for name in tracked():
         (source / name).parent.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ _LONG_SILENCE_CYCLES = 2_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The keyword options of `simulate`, `Bench` and `Driver`. See docs/exports.md."""
+    """The keyword options of `simulate`, `Bench` and `Driver`. See docs/options.md."""
 
     top: str | None = None
     #: Several are driven as one.

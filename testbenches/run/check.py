@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 
 
 class Bench(BenchDefinition):
-    """What `bittrue sim`, `fuzz` and `export` work on. See docs/exports.md.
+    """What `bittrue sim`, `fuzz` and `export` work on. See docs/benches.md.
 
     `model(**arguments)` returns a dict of expected outputs. For a device that keeps state between
     calls, `model` is a class: each power-up gets a new instance, which is called in the same way.
