@@ -26,7 +26,7 @@ def blocks(page, language):
 
 
 def snippets(page):
-    """Return each block that runs, as its language and its text. Output counts after its commands."""
+    """Return the language and text of each block that runs, or that shows the output of one."""
     found = re.findall(r"^```(\w*)\n(.*?)^```\n(\n(?=```text))?", page.read_text(), re.M | re.S)
     befores = [("", "", ""), *found]
     return [
@@ -72,7 +72,7 @@ def test_the_snippets_run(page, tmp_path):
 
 
 def test_pip_takes_the_git_install_line(tmp_path):
-    """The Makefile keeps the pip that Python brings. `make nightly` installs from that line in full."""
+    """This is the pip that Python brings. `make nightly` installs from that line in full."""
     if not (ROOT / ".git").exists():
         pytest.skip("this copy is not a git clone")
     line = check_install.built("git", None, None, None)
