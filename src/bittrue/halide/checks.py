@@ -1,4 +1,4 @@
-"""Checks that a pipeline that was read holds together, as one from Halide does."""
+"""Checks the names, types and dimensions of a pipeline, since its file may be damaged."""
 
 from collections.abc import Set
 

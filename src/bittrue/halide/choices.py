@@ -1,4 +1,4 @@
-"""Which of a window's values a lane takes: one inside the frame, and others near its edges."""
+"""The border multiplexers: which offset in a window a lane reads, by its place in the frame."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Integers = NDArray[np.int64]
 _PERIODS = (1, 2, 4, 8, 16)
 _MOST_EXCEPTIONS = 256
+# A longer period is taken only if it saves more exceptions than this, which a border may cause.
+_BORDER_EXCEPTIONS = 4
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Choice:
     near_start: tuple[tuple[int, int], ...]
     #: By the positions from the word's start to the frame's end, and the word's phase.
     near_end: tuple[tuple[tuple[int, int], int], ...]
-    #: By the word's phase, which is its number modulo the length of this.
+    #: By the word's phase, which is its number modulo `len(interior)`.
     interior: tuple[int, ...]
 
     @property
@@ -62,8 +64,8 @@ def fitted(reads: Reads, lanes: int, is_fixed: bool) -> Choice | None:
     misses = [
         np.count_nonzero(np.take(i, largest.word, mode="wrap") != largest.offset) for i in options
     ]
-    # A longer period must save more than a border's worth of exceptions.
-    interior = next(i for i, count in zip(options, misses, strict=True) if count <= min(misses) + 4)
+    allowed = min(misses) + _BORDER_EXCEPTIONS
+    interior = next(i for i, count in zip(options, misses, strict=True) if count <= allowed)
     # Where the edge depends on whether the size is odd, only the word's phase can tell.
     for period in (each for each in _PERIODS if each >= len(interior)):
         choice = _with_edges(interior * (period // len(interior)), reads, lanes, is_fixed)
@@ -75,12 +77,11 @@ def fitted(reads: Reads, lanes: int, is_fixed: bool) -> Choice | None:
 
 
 def _with_edges(interior: tuple[int, ...], reads: Reads, lanes: int, is_fixed: bool) -> Choice:
-    odd = reads.where(np.take(interior, reads.word, mode="wrap") != reads.offset)
+    missed = reads.where(np.take(interior, reads.word, mode="wrap") != reads.offset)
     start: dict[int, int] = {}
     end: dict[tuple[int, int], int] = {}
-    for size, word, offset in zip(
-        *(c.tolist() for c in (odd.size, odd.word, odd.offset)), strict=True
-    ):
+    columns = missed.size.tolist(), missed.word.tolist(), missed.offset.tolist()
+    for size, word, offset in zip(*columns, strict=True):
         if is_fixed or 2 * lanes * word < size:
             start[word] = offset
         else:

@@ -18,7 +18,10 @@ from bittrue.halide.values import Value, constant
 from bittrue.hls.flow import Core
 
 KERNEL = "halide"
+#: The type of the scan's counters in the struct `Step`.
 _COUNT = Bits(14, is_signed=True)
+#: How many characters of a stage's or an input's name go into the name of a parameter.
+_MOST_STEM = 24
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,22 @@ class Field:
     index: int | None = None
 
 
+@dataclass(frozen=True)
+class _Output:
+    argument: str
+    #: The type of one word, and the expression for each of its pixels.
+    word: str
+    pixels: list[str]
+
+
+@dataclass(frozen=True)
+class _Kept:
+    """A field of the struct `State`: the pixels of a window's row that the next word needs."""
+
+    type: str
+    pixels: range
+
+
 @dataclass
 class _Line:
     """One row of a stage as some reader sees it, with the pixels kept from earlier words."""
@@ -79,8 +98,7 @@ class Proc:
         self._roms: dict[tuple[int, ...], str] = {}
         self._fields: dict[Value, Field] = {}
         self._functions: list[Function] = []
-        #: Each field's type, and the pixels of its row that it keeps.
-        self._state: dict[str, tuple[str, range]] = {}
+        self._state: dict[str, _Kept] = {}
         self.rams: list[Ram] = []
         self._plan_windows()
         self._steps = [self._step(stage) for stage in stages]
@@ -105,7 +123,7 @@ class Proc:
             settings=self.settings,
             inputs=[(i.argument, self._word(s)) for s, i in design.streams if i.is_input],
             outputs=[
-                (i.argument, self._word(s), self._pixels(s))
+                _Output(i.argument, self._word(s), self._pixels(s))
                 for s, i in design.streams
                 if not i.is_input
             ],
@@ -176,7 +194,8 @@ class Proc:
             rows = {o: f"{name}_above[{-o - 1}]" if o else f"{name}_now" for o in row.offsets}
             word = _picked(row, rows, "step.row", "rows_left")
             if line.behind:
-                self._state[line.name] = f"{kind}[{line.behind}]", range(count, count + line.behind)
+                kept = range(count, count + line.behind)
+                self._state[line.name] = _Kept(f"{kind}[{line.behind}]", kept)
                 word = f"state.{line.name} ++ {word}"
             text.append(f"let {line.name}: {kind}[{line.behind + count}] = {word};")
             for choice, pick in line.picks.items():
@@ -192,11 +211,12 @@ class Proc:
     # ---- Stages ----
 
     def _step(self, stage: Stage) -> list[str]:
-        name, lags = self._names[stage], (self._x.lags[stage], self._y.lags[stage])
-        text = [f"// {name}, {lags[0]} columns and {lags[1]} rows behind the scan"]
+        name, kind = self._names[stage], self._type(stage)
+        columns, rows = self._x.lags[stage], self._y.lags[stage]
+        text = [f"// {name}, {columns} columns and {rows} rows behind the scan"]
         if not stage.values:
-            stream, image = next(pair for pair in self._design.streams if stage in pair[0].channels)
-            channel, kind = list(stream.channels).index(stage), self._type(stage)
+            stream, image = next((s, i) for s, i in self._design.streams if stage in s.channels)
+            channel = list(stream.channels).index(stage)
             lanes = [
                 f"step.{image.argument}_word[{n}][{channel}] as {kind}"
                 for n in range(self._count(stage))
@@ -206,25 +226,18 @@ class Proc:
         if stage.table:
             text += self._look_up(stage, lanes)
             lanes = [f"{name}_copy{n}_entry" for n in range(len(lanes))]
-        kind, each = self._type(stage), [f"{name}_lane{n}" for n in range(len(lanes))]
-        text += [f"let {lane}: {kind} = {value};" for lane, value in zip(each, lanes, strict=True)]
-        text.append(f"let {name}_now: {kind}[{len(each)}] = [{', '.join(each)}];")
+        named = {f"{name}_lane{n}": value for n, value in enumerate(lanes)}
+        text += [f"let {lane}: {kind} = {value};" for lane, value in named.items()]
+        text.append(f"let {name}_now: {kind}[{len(named)}] = [{', '.join(named)}];")
         return text + self._window(stage)
 
     def _look_up(self, stage: Stage, addresses: list[str]) -> list[str]:
-        kind, words = (
-            self._type(stage),
-            math.prod(self._design.stages.tables[str(stage.table)].extents),
-        )
+        """Return the statements that read a table, of which each lane has a copy."""
+        name, kind = self._names[stage], self._type(stage)
+        words = max(math.prod(self._design.stages.tables[str(stage.table)].extents), 2)
         text = []
         for lane, address in enumerate(addresses):
-            ram = Ram(
-                f"{self._names[stage]}_copy{lane}",
-                str(kind),
-                kind.count,
-                max(words, 2),
-                stage.table,
-            )
+            ram = Ram(f"{name}_copy{lane}", str(kind), kind.count, words, stage.table)
             self.rams.append(ram)
             text += render("halide/look_up.x.j2", ram=ram, address=address).splitlines()
         return text
@@ -250,9 +263,10 @@ class Proc:
             reads = zip((self._x, self._y), leaf.detail.at, strict=True)
             offsets = (axis.usual_offset(Read(stage, leaf.detail.stage, at)) for axis, at in reads)
             place = "_".join(f"{'m' if n < 0 else 'p'}{abs(n)}" for n in offsets)
-            return f"{self._names[leaf.detail.stage][:24]}_{place}"
+            return f"{self._names[leaf.detail.stage][:_MOST_STEM]}_{place}"
         if leaf.op == EXTENT:
-            return f"{leaf.detail[0][:24]}_extent{leaf.detail[1]}"
+            name, dimension = leaf.detail
+            return f"{name[:_MOST_STEM]}_extent{dimension}"
         return self._field(leaf).name if leaf.op in (PARAM, ENTRY) else f"{leaf.op}_now"
 
     def _field(self, leaf: Value) -> Field:
@@ -277,12 +291,9 @@ class Proc:
         if leaf.op in (PARAM, ENTRY):
             return f"settings.{self._field(leaf).name}"
         if leaf.op == EXTENT:
-            stream = self._x.stream_with(leaf)
-            axis, size = (
-                (self._x, "width")
-                if leaf.detail[1] == stream.dimensions[0]
-                else (self._y, "height")
-            )
+            stream, (_, dimension) = self._x.stream_with(leaf), leaf.detail
+            is_width = dimension == stream.dimensions[0]
+            axis, size = (self._x, "width") if is_width else (self._y, "height")
             shrink = axis.step_of(stream) // axis.unit
             return f"(settings.{size} + u13:{shrink - 1}) / u13:{shrink}"
         axis, start = (self._x, "column") if leaf.op == "x" else (self._y, "step.row")
@@ -312,12 +323,8 @@ def _picked(choice: Choice, options: dict[int, str], word: str, left: str) -> st
 
     cases = [(f"{word} == {_COUNT.literal(n)}", offset) for n, offset in choice.near_start]
     for (positions, number), offset in choice.near_end:
-        cases.append(
-            (
-                " && ".join([f"step.{left} == {_COUNT.literal(positions)}", *in_phase(number)]),
-                offset,
-            )
-        )
+        tests = [f"step.{left} == {_COUNT.literal(positions)}", *in_phase(number)]
+        cases.append((" && ".join(tests), offset))
     cases += [(in_phase(n)[0], o) for n, o in enumerate(choice.interior) if o != choice.interior[0]]
     index = {offset: kind.literal(n) for n, offset in enumerate(options)}
     chain = "".join(f"if {condition} {{ {index[offset]} }} else " for condition, offset in cases)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bittrue.errors import InputError
+from bittrue.golden._shapes import ceil_div
 from bittrue.halide import interface, values
 from bittrue.halide.elaborate import elaborate, flat_index
 from bittrue.halide.geometry import Axis, Span
@@ -24,14 +25,10 @@ LANES = (1, 2, 4, 8, 16)
 #: Of bt_unpacker, and of bt_packer.
 _MOST_BYTES_IN, _MOST_BYTES_OUT, _LEAST_BUS_BYTES = 32, 64, 4
 _MOST_ROW_BYTES, _MOST_PORTS, _MOST_SETTINGS = 65_535, 16, 64
-# Delays in carry chains, of which a pipeline stage gets about two.
+# The unit of delay is one carry chain, which is what an operation that is not listed takes.
 _DELAYS = {"wrap": 0.0, "mul": 2.0, "div": 4.0, "mod": 4.0, "min": 1.5, "max": 1.5, "abs": 1.5}
-_LOGIC, _LOGIC_DELAY, _STAGE_DELAY, _MOST_STAGES = (
-    ("and", "or", "xor", "select", "shr"),
-    0.3,
-    2.5,
-    32,
-)
+_DELAYS |= dict.fromkeys(("and", "or", "xor", "select", "shr"), 0.3)
+_STAGE_DELAY, _MOST_STAGES = 2.5, 32
 
 
 @dataclass(frozen=True)
@@ -62,10 +59,8 @@ def lay_out(source: Source, lanes: int | None = None) -> Design:
         stages = elaborate(pipeline)
     _check_size(source, stages)
     measured = pipeline.measured()
-    y, x = (
-        Axis(stages, 1, 1, measured),
-        Axis(stages, 0, lanes or _scheduled_lanes(pipeline, stages), measured),
-    )
+    y = Axis(stages, 1, 1, measured)
+    x = Axis(stages, 0, lanes or _scheduled_lanes(pipeline, stages), measured)
     while too_wide := next(_too_wide(stages, x), None):
         if lanes or x.lanes == 1:
             raise RefusalError(
@@ -138,10 +133,8 @@ def _interface(source: Source, stages: Stages, x: Axis, y: Axis) -> Interface:
         * each.columns.shrink
         for each in images
     )
-    width, height = (
-        _extent(x, min((MAX_SIDE - x.extra) // x.unit, widest)),
-        _extent(y, MAX_SIDE // y.unit),
-    )
+    width = _extent(x, min((MAX_SIDE - x.extra) // x.unit, widest))
+    height = _extent(y, MAX_SIDE // y.unit)
     name = Names().new(source.name)
     return Interface(
         name, x.lanes, _pipeline_stages(stages), width, height, images, tables, settings
@@ -149,7 +142,7 @@ def _interface(source: Source, stages: Stages, x: Axis, y: Axis) -> Interface:
 
 
 def _extent(axis: Axis, most: int) -> Extent:
-    least = -(-axis.least_size // axis.unit)
+    least = ceil_div(axis.least_size, axis.unit)
     return Extent(least, least if axis.fixed_size else most, axis.unit, axis.extra)
 
 
@@ -188,13 +181,14 @@ def _pipeline_stages(stages: Stages) -> int:
     for stage in stages.in_order:
         arrival: dict[Value, float] = {}
         for value in values.walk(stage.values):
-            own = _DELAYS.get(value.op, _LOGIC_DELAY if value.op in _LOGIC else 1.0)
+            own = _DELAYS.get(value.op, 1.0)
             before = [arrival[each] + own for each in value.operands]
             arrival[value] = (
                 delays[value.detail.stage] + 1 if value.op == TAP else max(before, default=0)
             )
         delays[stage] = max((arrival[each] for each in stage.values), default=0)
-        rams[stage] = bool(stage.table) + max((rams[tap.stage] for tap in stage.taps()), default=0)
-    return (
-        2 + min(math.ceil(max(delays.values()) / _STAGE_DELAY), _MOST_STAGES) + max(rams.values())
-    )
+        rams[stage] = max((rams[tap.stage] for tap in stage.taps()), default=0)
+        if stage.table:
+            rams[stage] += 1
+    for_logic = min(math.ceil(max(delays.values()) / _STAGE_DELAY), _MOST_STAGES)
+    return 2 + for_logic + max(rams.values())

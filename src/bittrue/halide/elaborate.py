@@ -21,6 +21,7 @@ from bittrue.halide.values import Value
 
 MAX_REDUCTION_POINTS, MAX_ROM_ENTRIES, MAX_OPERATIONS = 1024, 4096, 500_000
 _USUAL_CHANNELS = 3
+_UNDEFINED = "which Halide leaves undefined"
 _Arguments = tuple[Value, ...]
 _Scope = Mapping[str, Value]
 
@@ -29,12 +30,12 @@ def elaborate(pipeline: Pipeline) -> Stages:
     """Each pass finds more Funcs that must be stages, and more extents that are constant."""
     facts, found = Facts(pipeline), _Findings()
     while True:
-        before = len(found.staged), dict(found.extents)
+        staged, extents = set(found.staged), dict(found.extents)
         (run := _Pass(pipeline, facts, found)).run()
         found.extents |= run.inputs.constant_extents()
-        if len(found.staged) == before[0]:
+        if found.staged == staged:
             found.staged |= {name for name, hosts in run.hosts.items() if len(hosts) > 1}
-        if (len(found.staged), found.extents) == before:
+        if found.staged == staged and found.extents == extents:
             return run.stages()
 
 
@@ -47,9 +48,10 @@ class _Findings:
 
 @dataclass(frozen=True)
 class _Place:
-    """Where an expression is. In an update, a call of the Func itself sees `updates` of them."""
+    """Where an expression is."""
 
     func: Func
+    #: How many points of its updates are done, which is what a call of the Func itself sees.
     updates: int = 0
 
 
@@ -75,7 +77,8 @@ class _Pass:
         ends = [stage for stream in self._outputs for stage in stream.channels]
         live = set(ends)
         for stage in [*ends, *reversed(self._stages.values())]:
-            live |= {each.stage for each in stage.taps()} if stage in live else set()
+            if stage in live:
+                live |= {each.stage for each in stage.taps()}
         inputs = [s for s in self.inputs.streams() if not live.isdisjoint(s.channels)]
         order = [*(stage for s in inputs for stage in s.channels), *self._stages.values()]
         in_order = [*(stage for stage in order if stage in live or not stage.values), *ends]
@@ -84,8 +87,7 @@ class _Pass:
 
     def _output(self, func: Func) -> Iterator[Stream]:
         count, extents = len(func.variables), func.extents
-        is_first = func.variables[:1] == ("c",) or extents.get(0, MAX_SIDE) <= 4 < extents.get(2, 5)
-        dimensions = (1, 2, 0) if count == 3 and is_first else (0, 1, 2)[:count]
+        dimensions = (1, 2, 0) if _has_channels_first(func) else (0, 1, 2)[:count]
         channels = extents.get(dimensions[2], _USUAL_CHANNELS) if count == 3 else 1
         if count == 3 and dimensions[2] not in extents:
             self._warn(func, f"it is taken to have {channels} channels. `bound` can say otherwise")
@@ -250,10 +252,8 @@ class _Pass:
             return self._read(node, tuple(operands), place)
         if node.name == "undef":  # It keeps what was there, which in a pure definition is nothing.
             return values.constant(0)
-        result = Semantics(lambda what: self._warn(func, f"{what}, {_UNDEFINED}")).result(
-            node, operands
-        )
-        if result is None:
+        semantics = Semantics(lambda what: self._warn(func, f"{what}, {_UNDEFINED}"))
+        if (result := semantics.result(node, operands)) is None:
             raise RefusalError(
                 func.name, f"it uses `{node.name or node.kind}`, which is not supported"
             )
@@ -297,7 +297,10 @@ class _Pass:
         return values.leaf(EXTENT, extent or 1, extent or MAX_SIDE, (name, dimension))
 
 
-_UNDEFINED = "which Halide leaves undefined"
+def _has_channels_first(func: Func) -> bool:
+    """Guess from the first Var's name, or from a small first extent and a large last one."""
+    first, last = (func.extents.get(dimension, MAX_SIDE) for dimension in (0, 2))
+    return len(func.variables) == 3 and (func.variables[0] == "c" or first <= 4 < last)
 
 
 def _wrapped_input(func: Func) -> str:

@@ -24,11 +24,11 @@ class Facts:
             raise RefusalError(nx.find_cycle(graph)[0][0], "it calls itself through another Func")
         for name in reversed(list(nx.topological_sort(graph))):
             kinds[name] = kinds[name].union(*(kinds[callee] for callee in graph[name]))
-        #: Each of these holds for a Func if it does for any that it calls.
+        #: These three sets of names take in all that a Func calls, directly or not.
         self.reads_input = {name for name, found in kinds.items() if "Input" in found}
         self.has_floats = {name for name, found in kinds.items() if "float" in found}
         self.is_constant = {n for n, found in kinds.items() if not found & {"Input", "Param"}}
-        #: It only passes on values from other coordinates, as a border does.
+        #: The Funcs that only pass on values from other coordinates, as a boundary condition does.
         self.is_view = {
             name
             for name, func in pipeline.funcs.items()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from bittrue.halide.values import Value, signed_bits, walk
 
 _MODULAR = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^"}
-_ALL = 1 << 20
+_ALL_BITS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _chosen(condition: str, a: str, b: str) -> str:
 def _narrowed(order: list[Value]) -> dict[Value, Bits]:
     """Go from the result to the leaves, with how many low bits of each value are read."""
     types: dict[Value, Bits] = {}
-    wanted = {order[-1]: _ALL}
+    wanted = {order[-1]: _ALL_BITS}
     for value in reversed(order):
         whole = common(value)
         count = min(whole.count, wanted[value]) if value.operands else whole.count
@@ -118,4 +118,4 @@ def _bits_read(value: Value, index: int, count: int) -> int:
         return count
     if (op, index) == ("shr", 0) and value.operands[1].is_constant:
         return count + value.operands[1].low
-    return _ALL
+    return _ALL_BITS

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 import networkx as nx
 import numpy as np
 
+from bittrue.golden._shapes import ceil_div
 from bittrue.halide import choices, values
 from bittrue.halide.choices import Choice, Integers, Reads
 from bittrue.halide.stages import AXES, EXTENT, MAX_SIDE, Stage, Stages, Stream
@@ -25,7 +26,8 @@ from bittrue.halide.values import Value
 #: How far a read may be from the reader's own position, and how much coarser a grid may be.
 MAX_REACH, MAX_STEP = 64, 8
 _MAX_LAG = 512
-# The large frames have every remainder of a word and a period. The small ones find the least size.
+# The frame sizes that are evaluated. The large ones cover every remainder modulo the lanes and a
+# choice's period. The small ones show which is the least size that works.
 _SMALL, _LARGE = range(1, 2 * MAX_REACH + 12), (*range(1024, 1056), MAX_SIDE)
 
 
@@ -44,6 +46,23 @@ class Span:
     margin: int
 
 
+@dataclass(frozen=True)
+class _Points:
+    """A read, evaluated at each of its reader's samples in frames of each size."""
+
+    size: Integers
+    own: Integers
+    target: Integers
+
+
+@dataclass(frozen=True)
+class _Bounds:
+    """A stage's first and last sample that is needed, for each size."""
+
+    first: Integers
+    last: Integers
+
+
 class Axis:
     def __init__(
         self, stages: Stages, index: int, lanes: int, measured: set[tuple[str, int]]
@@ -51,6 +70,9 @@ class Axis:
         self._stages, self._index, self.lanes = stages, index, lanes
         self._name = AXES[index]
         self._reads = list({Read(s, tap.stage, tap.at[index]): None for s, tap in stages.taps()})
+        self._reads_of = defaultdict[Stage, list[Read]](list)
+        for read in self._reads:
+            self._reads_of[read.reader].append(read)
         self._slopes = {read: self._slope(read) for read in self._reads}
         self.steps = self._steps()
         #: The step of the finest stream. A register gives the frame's size in these.
@@ -59,8 +81,9 @@ class Axis:
         sizes = [self.fixed_size] if self.fixed_size else [*_SMALL, *_LARGE]
         self._sizes = np.array([size for size in sizes if size % self.unit == 0])
         self._is_large = (self._sizes >= _LARGE[0]) | bool(self.fixed_size)
+        self._least_large_size = self._sizes[self._is_large][0]
         self._bad_sizes = {0}
-        self._points: dict[Read, tuple[Integers, Integers, Integers]] = {}
+        self._points: dict[Read, _Points] = {}
         self._bounds = self._infer_bounds()
         self.spans = {each: self._span(each, measured) for each in stages.inputs}
         self.lags = self._lags()
@@ -81,9 +104,9 @@ class Axis:
 
     def usual_offset(self, read: Read) -> int:
         """Return the k of `x + k`, `2 * x + k` or `x / 2 + k`."""
-        size, own, target = self._points[read]
-        offsets = (target - np.floor(own * self._slopes[read]))[size == size.max()]
-        return int(np.median(offsets))
+        points = self._points[read]
+        offsets = points.target - np.floor(points.own * self._slopes[read])
+        return int(np.median(offsets[points.size == points.size.max()]))
 
     def stream_with(self, extent: Value) -> Stream:
         """Return the input whose width or height this leaf is."""
@@ -146,7 +169,7 @@ class Axis:
             targets = self._evaluate(read, own, lambda _: MAX_SIDE)
             if targets.max() == targets[: -MAX_SIDE // 2].max():
                 sizes.add((int(targets.max()) + 1) * self.steps[read.stage])
-        size = -(-min(sizes) // self.unit) * self.unit if sizes else None
+        size = _rounded_up(min(sizes), self.unit) if sizes else None
         if size and not 0 < size <= MAX_SIDE:
             raise RefusalError(self._stages.outputs[0].name, f"its frame is over {MAX_SIDE} pixels")
         return size
@@ -160,48 +183,48 @@ class Axis:
 
     # ---- Bounds ----
 
-    def _infer_bounds(self) -> dict[Stage, tuple[Integers, Integers]]:
-        """Return each stage's first and last sample that is needed, for each size."""
-        bounds: dict[Stage, tuple[Integers, Integers]] = {}
+    def _infer_bounds(self) -> dict[Stage, _Bounds]:
+        bounds: dict[Stage, _Bounds] = {}
         for stream in self._stages.outputs:
             count = self._sizes // self.step_of(stream)
             self._bad_sizes |= set(self._sizes[count == 0].tolist())
-            bounds |= dict.fromkeys(stream.channels, (0 * count, np.maximum(count, 1) - 1))
-        by_reader = defaultdict(list)
-        for read in self._reads:
-            by_reader[read.reader].append(read)
-        for reader in (each for each in reversed(self._stages.in_order) if by_reader[each]):
-            first, last = bounds[reader]
+            whole = _Bounds(np.zeros_like(count), np.maximum(count, 1) - 1)
+            bounds |= dict.fromkeys(stream.channels, whole)
+        for reader in (each for each in reversed(self._stages.in_order) if self._reads_of[each]):
+            first, last = bounds[reader].first, bounds[reader].last
             counts = last + 1 - first
             starts, size = np.cumsum(counts) - counts, np.repeat(self._sizes, counts)
             own = np.arange(counts.sum()) - np.repeat(starts - first, counts)
-            for read in by_reader[reader]:
+            for read in self._reads_of[reader]:
                 target = self._targets(read, size, own)
                 low, high = np.minimum.reduceat(target, starts), np.maximum.reduceat(target, starts)
-                before = bounds.get(read.stage, (low, high))
-                bounds[read.stage] = np.minimum(before[0], low), np.maximum(before[1], high)
+                if known := bounds.get(read.stage):
+                    low, high = np.minimum(known.first, low), np.maximum(known.last, high)
+                bounds[read.stage] = _Bounds(low, high)
         return bounds
 
     def _targets(self, read: Read, size: Integers, own: Integers) -> Integers:
-        target = self._evaluate(read, own, lambda e: -(-size // self.step_of(self.stream_with(e))))
+        def extent(leaf: Value) -> object:
+            return ceil_div(size, self.step_of(self.stream_with(leaf)))
+
+        target = self._evaluate(read, own, extent)
         distance = target * self.steps[read.stage] - own * self.steps[read.reader]
         if np.abs(distance).max() > 2 * MAX_REACH or np.abs(np.median(distance)) > MAX_REACH:
             raise self._warp(read)
-        self._points[read] = size, own, target
+        self._points[read] = _Points(size, own, target)
         return target
 
-    def _excess(self, amounts: Integers, allowed: int | None = None) -> int:
-        """Return the most in any large frame. A small one that has more does not work."""
-        most = int(amounts[self._is_large].max())
-        limit = max(most, allowed) if allowed is not None else most
+    def _excess(self, amounts: Integers) -> int:
+        """Return the most in any large frame, or 0. A small frame that needs more is ruled out."""
+        limit = max(int(amounts[self._is_large].max()), 0)
         self._bad_sizes |= set(self._sizes[amounts > limit].tolist())
         return limit
 
     def _span(self, stream: Stream, measured: set[tuple[str, int]]) -> Span:
         needed = [self._bounds[each] for each in stream.channels if each in self._bounds]
-        first, last = np.min([b[0] for b in needed], 0), np.max([b[1] for b in needed], 0)
-        before = self._excess(-first, 0)
-        after = self._excess(last + 1 - -(-self._sizes // self.step_of(stream)), 0)
+        first, last = np.min([b.first for b in needed], 0), np.max([b.last for b in needed], 0)
+        before = self._excess(-first)
+        after = self._excess(last + 1 - ceil_div(self._sizes, self.step_of(stream)))
         if before + after and (stream.name, stream.dimensions[self._index]) in measured:
             raise RefusalError(
                 stream.name, f"it is read beyond its own bounds in {self._name}. Give it a border"
@@ -216,48 +239,43 @@ class Axis:
             for stream in self._stages.inputs
             for stage in stream.channels
         }
-        least = defaultdict[Stage, list[Read]](list)
-        for read in self._reads:
-            least[read.reader].append(read)
         for stage in (each for each in self._stages.in_order if each not in lags):
             step = self.steps[stage]
-            needs = [self._excess(-self._bounds[stage][0] * step, 0)]
-            for read in least[stage]:
-                size, own, target = self._points[read]
-                ahead = target * self.steps[read.stage] + lags[read.stage] - own * step
-                needs.append(int(ahead[size >= self._sizes[self._is_large][0]].max()))
-            lags[stage] = -(-max(needs) // step) * step
+            needs = [self._excess(-self._bounds[stage].first * step)]
+            for read in self._reads_of[stage]:
+                points = self._points[read]
+                arrival = points.target * self.steps[read.stage] + lags[read.stage]
+                ahead = arrival - points.own * step
+                needs.append(int(ahead[points.size >= self._least_large_size].max()))
+            lags[stage] = _rounded_up(max(needs), step)
             if lags[stage] > _MAX_LAG:
                 raise RefusalError(stage.name, f"it is over {_MAX_LAG} pixels behind its input")
         for stream in self._stages.outputs:  # Each of its rows starts a word.
             grain = max(self.lanes, self.step_of(stream))
-            lag = -(-max(lags[each] for each in stream.channels) // grain) * grain
+            lag = _rounded_up(max(lags[each] for each in stream.channels), grain)
             lags |= dict.fromkeys(stream.channels, lag)
         return lags
 
     def _extra(self) -> int:
-        ends = []
-        for stream in self._stages.outputs:
-            ends.append(self.lags[stream.channels[0]])
-        for stream, span in self.spans.items():
-            ends.append(span.margin * self.step_of(stream))
+        ends = [self.lags[stream.channels[0]] for stream in self._stages.outputs]
+        ends += [span.margin * self.step_of(stream) for stream, span in self.spans.items()]
         return max(ends)
 
     # ---- What each lane reads ----
 
     def _lane_reads(self) -> Iterator[tuple[Read, int, Reads]]:
         for read in self._reads:
-            size, own, target = self._points[read]
-            word, lane = np.divmod(
-                own * self.steps[read.reader] + self.lags[read.reader], self.lanes
-            )
-            offset = target * self.steps[read.stage] + self.lags[read.stage] - word * self.lanes
+            points = self._points[read]
+            own = points.own * self.steps[read.reader] + self.lags[read.reader]
+            target = points.target * self.steps[read.stage] + self.lags[read.stage]
+            word, lane = np.divmod(own, self.lanes)
+            reads = Reads(points.size, word, target - word * self.lanes)
             for position in self.positions(read.reader):
-                yield read, position, Reads(size, word, offset).where(lane == position)
+                yield read, position, reads.where(lane == position)
 
     def _fitted(self, reads: Reads) -> tuple[Choice | None, int]:
         """Return the choice, and the largest of the small sizes for which it is wrong."""
-        large = reads.where(reads.size >= self._sizes[self._is_large][0])
+        large = reads.where(reads.size >= self._least_large_size)
         if not large.size.size:  # A frame of a fixed size that is narrower than a word
             return Choice((), (), (0,)), 0
         choice = choices.fitted(large, self.lanes, bool(self.fixed_size))
@@ -279,3 +297,7 @@ class Axis:
             if shared and wrong <= max(self._bad_sizes):
                 found |= dict.fromkeys(group, shared)
         return found
+
+
+def _rounded_up(number: int, multiple: int) -> int:
+    return int(ceil_div(number, multiple)) * multiple

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# Under `ideal` timing: those of the registers and the read DMA, and those of the write DMA.
-_START_CYCLES, _WRITE_CYCLES, _BURST_BEATS = 14, 4, 16
+from bittrue.golden._shapes import ceil_div
+
+# Latencies under `ideal` timing: of the registers with the read DMA, and of the write DMA.
+_START_CYCLES, _WRITE_CYCLES = 14, 4
+_BURST_BEATS = 16
 
 
 @dataclass(frozen=True)
@@ -16,9 +19,9 @@ class Side:
 
     #: Its dimension in Halide.
     dimension: int
-    #: The frame has this many pixels for each of the stream's.
+    #: The downsampling factor: the frame's pixels for each of the stream's.
     shrink: int
-    #: An input without a border has these many more than the frame, before it and after it.
+    #: The extra pixels that an input with no boundary condition has on each side of the frame.
     before: int = 0
     after: int = 0
     #: An output's first pixel is at this position of the scan.
@@ -42,7 +45,7 @@ class Image:
 
     def shape(self, width: int, height: int) -> tuple[int, ...]:
         def count(side: Side, size: int) -> int:
-            own = -(-size // side.shrink) if self.is_input else size // side.shrink
+            own: int = ceil_div(size, side.shrink) if self.is_input else size // side.shrink
             return side.before + own + side.after
 
         sides = count(self.rows, height), count(self.columns, width)
@@ -110,7 +113,8 @@ class Interface:
 
     def row_words(self, width: int) -> int:
         """A row takes two steps at least, so that a line buffer is written before it is read."""
-        return max(-(-(width * self.width.unit + self.width.extra) // self.lanes), 2)
+        words: int = ceil_div(width * self.width.unit + self.width.extra, self.lanes)
+        return max(words, 2)
 
     def predicted_cycles(self, width: int, height: int) -> int:
         """Return a call's cycles under `ideal` timing."""
@@ -122,10 +126,8 @@ class Interface:
     def _written(self, image: Image, width: int, height: int) -> int:
         """Return the cycles from the first step to the response to an output's last burst."""
         rows, columns, *_ = image.shape(width, height)
-        x_step, y_step = (
-            image.columns.shrink * self.width.unit,
-            image.rows.shrink * self.height.unit,
-        )
+        x_step = image.columns.shrink * self.width.unit
+        y_step = image.rows.shrink * self.height.unit
         last_row = (rows - 1) * y_step + image.rows.lag
         last_word = ((columns - 1) * x_step + image.columns.lag) // self.lanes
         # A burst is sent only once all of its data is there, and after the burst before it.

@@ -13,6 +13,7 @@ from flatbuffers import number_types as numbers
 from flatbuffers.table import Table
 
 from bittrue.errors import InputError
+from bittrue.golden._shapes import ceil_div
 from bittrue.halide.checks import check
 from bittrue.halide.syntax import (
     BOOL,
@@ -139,7 +140,7 @@ class _Reader:
     def _extents(
         self, func: _Record, variables: tuple[str, ...]
     ) -> Iterator[tuple[int, int | None]]:
-        """What is yielded later counts for more."""
+        """Yield (dimension, extent). A later one overrides an earlier one."""
         buffers = [self._output_buffers[n] for n in func.texts(10) if n in self._output_buffers]
         constraints = buffers[0].records(6) if buffers else []
         for bounds_slot, constraint_slot in ((5, 8), (4, 2)):  # The estimates, then what is certain
@@ -162,7 +163,7 @@ class _Reader:
         extents: dict[str, int] = {}
         for split in schedule.records(1):
             if factor := _constant(self._optional(split, 3)):
-                extents[split.text(1)] = -(-extents.get(split.text(0), 0) // factor)
+                extents[split.text(1)] = ceil_div(extents.get(split.text(0), 0), factor)
                 extents[split.text(2)] = factor
         lanes: dict[str, int] = {}
         for loop in schedule.records(2):
@@ -221,8 +222,10 @@ class _Reader:
 
 def _buffers(root: _Record) -> Iterator[tuple[str, Buffer]]:
     for record in (each for each in root.records(7) if each.number(0)):
-        shape = [[d.number(n, numbers.Int32Flags) for n in range(3)] for d in record.records(4)]
-        origin, extents, strides = ([each[n] for each in shape] for n in range(3))
+        origin, extents, strides = (
+            [dimension.number(slot, numbers.Int32Flags) for dimension in record.records(4)]
+            for slot in range(3)
+        )
         flat = as_array(record.data(5), _type(record.record(2)))
         if math.prod(extents) > flat.size:
             raise ValueError("a buffer is cut short")

@@ -54,7 +54,7 @@ class Stream:
 
 @dataclass(frozen=True)
 class Table:
-    """An input that is read at any address. All is in Halide's order."""
+    """An input that is read at any address. Its dimensions are in Halide's order."""
 
     parameter: Parameter
     origin: tuple[int, ...]

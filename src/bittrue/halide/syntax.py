@@ -109,7 +109,7 @@ class Parameter:
     name: str
     type: Type
     dimensions: int | None
-    #: Only a Python source tells the rest, and only what is constant.
+    #: The fields from here on are set only from a Python source, and only if constant there.
     extents: Mapping[int, int] = field(default_factory=dict)
     low: int | None = None
     high: int | None = None

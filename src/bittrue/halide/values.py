@@ -71,6 +71,7 @@ def _quotient(a: Any, b: Any) -> Any:
 
 
 def _chosen(condition: Any, a: Any, b: Any) -> Any:
+    """A product, since `if` does not work on arrays and `np.where` not on long integers."""
     return b + condition * (a - b)
 
 
@@ -261,32 +262,24 @@ def balanced(root: Value) -> Value:
     terms: dict[Value, list[Value]] = {}
     rebuilt: dict[Value, Value] = {}
 
-    def link(operand: Value, op: str, wrap: Type | None) -> Value | None:
-        """A wrap inside a sum that is wrapped likewise changes nothing."""
+    def terms_of(operand: Value, op: str, wrap: Type | None) -> list[Value]:
+        """Return the operand's own terms if it continues the chain, and else itself."""
+        inner = operand
+        # A wrap inside a sum that is wrapped to the same type changes nothing.
         if readers[operand] == 1 and operand.op == "wrap" and operand.detail == wrap:
-            operand = operand.operands[0]
-        return operand if readers[operand] == 1 and operand.op == op else None
+            inner = operand.operands[0]
+        return terms[inner] if readers[inner] == 1 and inner.op == op else [rebuilt[operand]]
 
     wraps = {v.operands[0]: v.detail for v in order if v.op == "wrap"}
     for value in order:
         operands = tuple(rebuilt[each] for each in value.operands)
         if value.op in _ASSOCIATIVE and value.op != "mul":
             wrap = wraps.get(value) if value.op == "add" and readers[value] == 1 else None
-            links = [(link(each, value.op, wrap), each) for each in value.operands]
-            terms[value] = [t for inner, own in links for t in _terms(inner, own, terms, rebuilt)]
+            terms[value] = [t for each in value.operands for t in terms_of(each, value.op, wrap)]
             rebuilt[value] = _tree(value.op, terms[value])
         else:
             rebuilt[value] = _made(value.op, operands, value.low, value.high, value.detail)
     return rebuilt[root]
-
-
-def _terms(
-    inner: Value | None,
-    own: Value,
-    terms: Mapping[Value, list[Value]],
-    rebuilt: Mapping[Value, Value],
-) -> list[Value]:
-    return terms[inner] if inner else [rebuilt[own]]
 
 
 def _tree(op: str, terms: list[Value]) -> Value:
