@@ -153,7 +153,9 @@ def _identical(cell: Operation) -> Bit:
 
 
 def _less(cell: Operation, is_swapped: bool = False) -> Bit:
-    a, b = cell.both()[:: -1 if is_swapped else 1]
+    a, b = cell.both()
+    if is_swapped:
+        a, b = b, a
     return cell.logic.less(a, b, cell.signed == "AB")
 
 

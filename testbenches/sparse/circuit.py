@@ -44,6 +44,12 @@ class Start:
 
 
 @dataclass(frozen=True)
+class FileLine:
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
 class Register:
     value: Value
     enable: Bit
@@ -62,7 +68,7 @@ class WritePort:
 
 @dataclass
 class Memory:
-    #: Its one bit stands for the contents.
+    #: A one-bit token for the contents. Reads depend on it, so that a write marks them dirty.
     value: Value
     bits: int
     words: int
@@ -81,8 +87,8 @@ class Circuit:
         self.logic = logic = Logic()
         self.registers: list[Register] = []
         self.memories: dict[Value, Memory] = {}
-        #: Stored values that come from a file, with its name and their line.
-        self.loaded: dict[Value, tuple[str, int]] = {}
+        #: Stored values that come from a file.
+        self.loaded: dict[Value, FileLine] = {}
         #: Whether an assertion has failed, or the RTL has ended the simulation.
         self.stopped = logic.stored(1)
         #: What the outputs depend on. groups.py finds that out.
@@ -127,7 +133,7 @@ class Circuit:
             for value, start in values:
                 own = tuple(itertools.islice(following, value.bits))
                 enable, data = self.logic.enabled(own, value.signal)
-                self.registers.append(Register(value, enable, own if not enable else data, start))
+                self.registers.append(Register(value, enable, data if enable else own, start))
         writes = (cell for cell in order if cell.kind == "$memwr_v2")
         for cell in sorted(writes, key=lambda cell: cell.number("PORTID")):
             self._add_write_port(cell)
@@ -146,7 +152,7 @@ class Circuit:
             stated = wire["attributes"]
             if LOADS in stated:
                 value = self._source(self._netlist.nets(wire["bits"]))
-                self.loaded[value] = stated[LOADS], int(stated[LINE], 2)
+                self.loaded[value] = FileLine(stated[LOADS], int(stated[LINE], 2))
             if REPORTS in stated:
                 reported.append((stated[REPORTS], self._netlist.nets(wire["bits"])))
         return reported
@@ -231,7 +237,8 @@ class Circuit:
         memory, mask = self._memory(cell), self._input(cell, "EN")
         address, data = self._address(memory, cell), self._input(cell, "DATA")
         if enable := self.logic.some(mask):
-            memory.ports.append(WritePort(enable, address, data, mask * (len(set(mask)) > 1)))
+            is_partial = len(set(mask)) > 1
+            memory.ports.append(WritePort(enable, address, data, mask if is_partial else ()))
 
     def _find_shift_register(self, memory: Memory) -> None:
         ports = {number_of(port.address): port for port in memory.ports}
@@ -266,9 +273,11 @@ def _starts(netlist: Netlist) -> dict[Net, Start]:
 
 def _runs(cell: Cell, starts: Mapping[Net, Start]) -> Iterator[tuple[int, Start]]:
     """Yield the bits and the start of each part of a register that is a slice of one variable."""
-    bits = enumerate(starts[net] for net in cell.result)
-    for _, run in itertools.groupby(bits, lambda bit: (bit[1].variable, bit[1].first_bit - bit[0])):
-        first, *rest = (start for _, start in run)
+    bits = [starts[net] for net in cell.result]
+    for _, run in itertools.groupby(
+        range(len(bits)), lambda place: (bits[place].variable, bits[place].first_bit - place)
+    ):
+        first, *rest = (bits[place] for place in run)
         pattern = first.pattern and "".join(start.pattern or "x" for start in (first, *rest))
         yield 1 + len(rest), Start(first.variable, first.first_bit, pattern)
 

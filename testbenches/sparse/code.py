@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from bittrue.testbenches.sparse.circuit import Circuit, Memory
+from bittrue.testbenches.sparse.circuit import Circuit, Memory, WritePort
 from bittrue.testbenches.sparse.expressions import (
     GroupLogic,
     literal,
@@ -19,9 +19,9 @@ from bittrue.testbenches.sparse.schedule import Schedule
 #: Dirty bits, by their word.
 _Marks = dict[int, int]
 
-# One test skips this many groups.
+# The dirty bits of this many groups are tested together, before each is tested alone.
 _SPAN = 8
-# Up to here, marks are made with no branch.
+# Up to this many dirty words are updated without first branching on whether the value changed.
 _MOST_PLAIN_MARKS = 3
 # A state machine's readers each look at one bit. A table finds them from the few bits that change.
 _LEAST_TABLE_BITS = 6
@@ -77,7 +77,7 @@ class Cycle:
             yield from self._write(group.memory, logic)
         if group.wakes:
             yield from _marked(self._places[group.wakes])
-        # Only a shift does something new with the same inputs.
+        # A shift register moves even if its inputs stay the same, so its group stays dirty.
         memory = (group.wakes or group).memory
         if memory and memory.is_shift_register and group not in self._copies:
             yield from _marked(self._places[group])
@@ -89,11 +89,9 @@ class Cycle:
             yield f"const {kind} r{number} = {logic.signal(port.data)};"
         if memory.is_shift_register:
             yield f"{name}[--{name}_head % {ring_words(memory)}] = r0;"
-        for number, port in () if memory.is_shift_register else enumerate(memory.ports):
-            word, exists = logic.cell(memory, port.address)
-            value = f"merged<{kind}>({word}, r{number}, {logic.signal(port.mask or (ONE,))})"
-            conditions = " && ".join(filter(None, (f"({logic.condition(port.enable)})", exists)))
-            yield f"if ({conditions}) {word} = {value if port.mask else f'r{number}'};"
+        else:
+            for number, port in enumerate(memory.ports):
+                yield _port_write(memory, port, f"r{number}", logic)
         for marks in self.readers.get(memory.value, {}).values():
             yield from _marked(marks)
 
@@ -111,6 +109,14 @@ class Cycle:
             yield f"{{ const u64 changed = {old} ^ {new}; {old} = {new};"
             yield from _marked_if_changed(readers, min(value.bits - word * WORD_BITS, WORD_BITS))
             yield "}"
+
+
+def _port_write(memory: Memory, port: WritePort, data: str, logic: GroupLogic) -> str:
+    word, exists = logic.cell(memory, port.address)
+    if port.mask:
+        data = f"merged<{type_of(memory.bits)}>({word}, {data}, {logic.signal(port.mask)})"
+    conditions = " && ".join(filter(None, (f"({logic.condition(port.enable)})", exists)))
+    return f"if ({conditions}) {word} = {data};"
 
 
 def _add(marks: _Marks, more: Mapping[int, int]) -> None:

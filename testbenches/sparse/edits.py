@@ -1,4 +1,4 @@
-"""Copies of the RTL in other words that mean the same in a simulator. Lines keep their numbers."""
+"""Rewrites copies of the RTL for the tools, keeping its behaviour and its line numbers."""
 
 import itertools
 from collections import defaultdict
@@ -30,10 +30,7 @@ def with_named_blocks(export: Export) -> dict[str, bytes]:
                 if not body.beginName and not body.label:
                     yield body.begin.range.end, body.begin.range.end, f" : {name} "
             elif body.kind not in (_KIND.IfGenerate, _KIND.CaseGenerate):
-                yield from (
-                    (span.start, span.start, f"begin : {name} "),
-                    (span.end, span.end, " end"),
-                )
+                yield from _around(span, f"begin : {name} ", " end")
 
     return _edited(
         export,
@@ -76,6 +73,10 @@ def _edited(
     return {name: bytes(text) for name, text in texts.items()}
 
 
+def _around(span: Any, before: str, after: str) -> list[_Edit]:
+    return [(span.start, span.start, before), (span.end, span.end, after)]
+
+
 def _filling(number: Any) -> Iterator[_Edit]:
     """An X with no size fills its context. Yosys would end it at 32 bits."""
     if not number.size and not number.value.rawText.strip("xX_"):
@@ -104,7 +105,6 @@ def _as_conditions(case: Any) -> Iterator[_Edit]:
     yield keyword.range.start, keyword.range.start, "(* parallel_case *) "
     yield span.start, span.end, "1'b1"
     for item in (item for item in case.items if item.kind == _KIND.StandardCaseItem):
-        for label in (
-            each.sourceRange for each in item.expressions if hasattr(each, "sourceRange")
-        ):
-            yield from ((label.start, label.start, f"{state} == ("), (label.end, label.end, ")"))
+        for label in item.expressions:
+            if hasattr(label, "sourceRange"):  # The commas between labels have none.
+                yield from _around(label.sourceRange, f"{state} == (", ")")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from bittrue.golden._shapes import ceil_div
 from bittrue.testbenches.sparse.circuit import Circuit, Memory
 from bittrue.testbenches.sparse.groups import Group
 from bittrue.testbenches.sparse.logic import (
@@ -18,13 +19,13 @@ from bittrue.testbenches.sparse.logic import (
 
 # Compilers limit the nesting of blocks.
 _MOST_DEPTH = 24
-# A bit that a signal has more often is spread by a negation.
+# A bit that occurs more often than this in a word is replicated by `-bit & mask`, not by shifts.
 _MOST_SHIFTS = 2
 _HELPERS = {"<<": "shift_left", ">>": "shift_right", "/": "quotient", "%": "remainder_of"}
 
 
 def words_in(bits: int) -> int:
-    return -(-bits // WORD_BITS)
+    return int(ceil_div(bits, WORD_BITS))
 
 
 def type_of(bits: int) -> str:
@@ -70,6 +71,17 @@ class Block:
             assert mine.outer
             mine = mine.outer
         return mine
+
+
+@dataclass(frozen=True)
+class _Source:
+    """Where the C++ finds a bit."""
+
+    #: The expression for the word that holds it.
+    word: str
+    place: int
+    #: The width of its value, from that word upwards.
+    bits: int
 
 
 class GroupLogic:
@@ -178,21 +190,22 @@ class GroupLogic:
             return f"cut<{node.bits}>({helper}({a}, {b}))"
         return f"cut<{node.bits}>({a} {op} {b})" if op in "+-*" else f"{a} {op} {b}"
 
-    def _source(self, bit: Bit) -> tuple[str, int, int]:
-        """Return the word that holds a bit, the bit's place in it, and the bits that it has."""
+    def _source(self, bit: Bit) -> _Source:
         value = self._logic.owner(bit)
         assert value
         word, place = divmod(value.place(bit), WORD_BITS)
         name = f"t{value.number}" if value in self._own else f"s.v{value.number}"
         text = word_of(name, value.bits, word)
         is_narrow = value not in self._own and value.bits <= WORD_BITS // 2
-        return f"u64({text})" if is_narrow else text, place, value.bits - word * WORD_BITS
+        return _Source(f"u64({text})" if is_narrow else text, place, value.bits - word * WORD_BITS)
 
     def _every(self, bits: Signal) -> str:
         tests = []
-        sources = ((*self._source(bit), ~bit & 1) for bit in bits)
-        for (word, size), own in itertools.groupby(sources, lambda each: (each[0], each[2])):
-            places = [(place, is_high) for _, place, _, is_high in own]
+        sources = {bit: self._source(bit) for bit in bits}
+        for (word, size), own in itertools.groupby(
+            bits, lambda b: (sources[b].word, sources[b].bits)
+        ):
+            places = [(sources[bit].place, ~bit & 1) for bit in own]
             mask = sum(1 << place for place, _ in places)
             wanted = sum(is_high << place for place, is_high in places)
             if size == 1:
@@ -211,13 +224,13 @@ class GroupLogic:
                 places[bit & ~1].append(place)
         terms, shifts = [], defaultdict[tuple[str, int, int], int](int)
         for bit, targets in places.items():
-            word, source, size = self._source(bit)
+            source = self._source(bit)
             if len(targets) > _MOST_SHIFTS:
                 mask = sum(1 << place for place in targets)
-                terms.append(f"(-({word} >> {source} & 1) & {literal(mask)})")
+                terms.append(f"(-({source.word} >> {source.place} & 1) & {literal(mask)})")
                 continue
             for place in targets:
-                shifts[word, min(size, WORD_BITS), place - source] |= 1 << place
+                shifts[source.word, min(source.bits, WORD_BITS), place - source.place] |= 1 << place
         terms += [_shifted(*how, mask) for how, mask in shifts.items()]
         if not terms:
             return f"u64({literal(flipped)})"

@@ -23,7 +23,7 @@ _ERROR = re.compile(r"^(\S+:\d+):\d+: error: (.*)|^ERROR: (.*)", re.M)
 def generate(export: Export, work: Path, reference: Path) -> tuple[list[Path], str]:
     """Return the files to compile, and the Verilog that gives Verilator the same initial state.
 
-    That is for the copy of the RTL that the new folder `reference` gets.
+    That Verilog names variables in a copy of the RTL, which goes into the new folder `reference`.
     """
     export = replace(export, folder=str(_written(reference, edits.with_named_blocks(export))))
     try:

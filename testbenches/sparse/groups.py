@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from bittrue.testbenches.sparse.circuit import Circuit, Memory, Register
 from bittrue.testbenches.sparse.logic import ONE, Bit, Signal, Value
 
-# A group's size is its operations and registers. Neighbours are merged up to the first. Logic that
-# only one group reads joins it up to the second, which keeps the compiler's functions small.
-_MERGED_SIZE, _MOST_SIZE = 40, 1500
+# Neighbours are merged up to this size, in operations and registers.
+_MERGED_SIZE = 40
+# A group takes in logic that it alone reads up to this size, which keeps the C++ functions small.
+_MOST_SIZE = 1500
 # Two groups are neighbours if they share this much of their inputs.
 _LEAST_SHARED = 0.2
 # An input with more readers, such as a reset, says nothing about which of them work together.
@@ -33,7 +34,7 @@ class Group:
     pins: dict[str, Signal] = field(default_factory=dict)
     #: A mask of the bits that it reads of each value from outside.
     inputs: dict[Value, int] = field(default_factory=dict)
-    #: It is evaluated in the same cycle, whenever this one is enabled.
+    #: The group that copies its shadow registers, later in each cycle in which it is enabled.
     wakes: "Group | None" = None
 
     @property
@@ -75,7 +76,7 @@ def grouped(circuit: Circuit) -> tuple[list[Group], list[Group]]:
     logic = [Group([node], inputs=dict(node.inputs)) for node in nodes]
     logic += [group for group in ends if not group.is_clocked]
     pins = set(circuit.inputs.values())
-    # The harness changes the input pins unannounced, so their registers are one group.
+    # Nothing marks the readers of an input pin dirty, so they are one group that always runs.
     sampling = [group for group in clocked if not pins.isdisjoint(group.inputs)]
     for other in sampling[1:]:
         sampling[0].take(other)
@@ -124,7 +125,8 @@ def _by_enable(clocked: Sequence[Group]) -> list[Group]:
             open_groups[key].take(group)
         else:
             merged.append(group)
-            open_groups |= {key: group} if start else {}
+            if start:
+                open_groups[key] = group
     return merged
 
 
@@ -182,8 +184,8 @@ def _with_neighbours(groups: Sequence[Group], kinds: Sequence[object]) -> list[G
     fanout = Counter(read for group in groups for read in group.inputs.items())
     kept, hosts = [], defaultdict[object, list[Group]](list)
     for group, kind in zip(groups, kinds, strict=True):
-        telling = [read for read in group.inputs.items() if fanout[read] <= _MOST_READERS]
-        keys = [(kind, group.enable, read) for read in telling]
+        selective = [read for read in group.inputs.items() if fanout[read] <= _MOST_READERS]
+        keys = [(kind, group.enable, read) for read in selective]
         shared = Counter(host for key in keys for host in hosts[key])
         likeness = {
             host: count / (len(host.inputs) + len(group.inputs) - count)

@@ -1,4 +1,4 @@
-"""Holds the sparse engine to Verilator. native/lockstep.cpp compares the two at every pin."""
+"""Checks the sparse engine against Verilator. native/lockstep.cpp compares every pin."""
 
 import contextlib
 from pathlib import Path
@@ -33,7 +33,7 @@ class Lockstep:
         self.files[builds.SETTINGS_FILE] = "\n".join(lines)
 
     def review(self, folder: Path) -> None:
-        """Take in what a simulator has found so far. A difference is a ToolError."""
+        """Raise ToolError if the engines have differed. Trust the build if its trial has passed."""
         if not self.is_comparing:
             return
         if (found := folder / _DIFFERENCE_FILE).exists():

@@ -120,16 +120,20 @@ class Logic:
 
     def every(self, bits: Iterable[Bit]) -> Bit:
         wanted = set(bits) - {ONE}
-        for bit in list(wanted) if 1 < len(wanted) <= _FLATTENED_BITS else ():
-            inner = self.owner(bit)
-            is_and = inner and inner.op == "every" and bit == inner.first
-            if inner and is_and and len(inner.operands[0]) <= _FLATTENED_BITS:
-                wanted = (wanted - {bit}) | set(inner.operands[0])
+        if 1 < len(wanted) <= _FLATTENED_BITS:
+            for bit in list(wanted):
+                if (inner := self._and_inputs(bit)) and len(inner) <= _FLATTENED_BITS:
+                    wanted = (wanted - {bit}) | set(inner)
         if ZERO in wanted or any(bit ^ 1 in wanted for bit in wanted):
             return ZERO
         if len(wanted) < 2:
             return wanted.pop() if wanted else ONE
         return self.apply("every", 1, tuple(sorted(wanted)))[0]
+
+    def _and_inputs(self, bit: Bit) -> Signal | None:
+        """None unless the bit is the uninverted output of an AND."""
+        value = self.owner(bit)
+        return value.operands[0] if value and value.op == "every" and bit == value.first else None
 
     def some(self, bits: Iterable[Bit]) -> Bit:
         return self.every(bit ^ 1 for bit in bits) ^ 1
@@ -196,7 +200,9 @@ class Logic:
         """Return the arm of the first case whose condition holds."""
         cases, default = _possible(cases, default)
         if len(cases) == 1 and cases[0][0] & 1:
-            cases, default = [(cases[0][0] ^ 1, default)], cases[0][1]
+            # Swap the arms of an inverted condition, so that both forms share one multiplexer.
+            ((condition, arm),) = cases
+            cases, default = [(condition ^ 1, default)], arm
         conditions = [condition for condition, _ in cases]
         columns = [_filled(c) for c in zip(*(arm for _, arm in cases), default, strict=True)]
         results = {column: _selected(conditions, column) for column in columns}
@@ -212,7 +218,8 @@ class Logic:
             is_other = conditions[0] ^ (arms[0][0] == fixed)
             return (self.every((is_other, other ^ fixed)) ^ fixed,)
         if switch := self._as_switch(conditions):
-            return self.apply("switch", bits, switch[0], *arms, labels=switch[1])
+            subject, labels = switch
+            return self.apply("switch", bits, subject, *arms, labels=labels)
         pairs = zip(conditions, arms, strict=False)
         return self.apply("select", bits, *(s for c, arm in pairs for s in ((c,), arm)), arms[-1])
 
@@ -220,11 +227,10 @@ class Logic:
         """Return the subject and the labels, if each condition compares it with a constant."""
         subjects, labels = set(), []
         for bit in conditions:
-            value = self.owner(bit)
-            if not value or value.op != "every" or bit != value.first:
+            if not (tested := self._and_inputs(bit)):
                 return None
-            subjects.add(tuple([each & ~1 for each in value.operands[0]]))
-            labels.append(sum((~each & 1) << n for n, each in enumerate(value.operands[0])))
+            subjects.add(tuple([each & ~1 for each in tested]))
+            labels.append(sum((~each & 1) << n for n, each in enumerate(tested)))
         subject = subjects.pop()
         fits = len(subject) <= WORD_BITS or is_one_hot(labels)
         is_switch = fits and not subjects and len(labels) >= _LEAST_SWITCH_CASES
@@ -251,9 +257,10 @@ class Logic:
         ]
         if all(enable == ONE for enable, _ in parts):
             return ONE, following
-        cases = list(zip((condition for (condition,) in pairs[::2]), parts, strict=False))
-        (enable,) = self.select([(c, (enable,)) for c, (enable, _) in cases], (parts[-1][0],))
-        return enable, self.select([(c, data) for c, (_, data) in cases], parts[-1][1])
+        *arms, (default_enable, default_data) = parts
+        cases = list(zip((condition for (condition,) in pairs[::2]), arms, strict=True))
+        (enable,) = self.select([(c, (enable,)) for c, (enable, _) in cases], (default_enable,))
+        return enable, self.select([(c, data) for c, (_, data) in cases], default_data)
 
 
 def is_one_hot(labels: Iterable[int]) -> bool:

@@ -46,7 +46,7 @@ class Cell:
 
 
 class Netlist:
-    """Buffers are gone: each net goes by the number of its driver's."""
+    """Buffers are removed: a net that one drives takes the number of the net at its source."""
 
     def __init__(self, text: bytes) -> None:
         (module,) = json.loads(text)["modules"].values()
@@ -74,7 +74,7 @@ class Netlist:
         return list(map(self._sources.get, written, written))
 
     def in_order(self, needed: Iterable[Net]) -> list[Cell]:
-        """Return the cells that these nets depend on, each after those that it follows at once."""
+        """Return the cells that these nets depend on, each after its combinational inputs."""
         cells = self._reached(needed)
         order, looped = _sorted(cells)
         if looped:
@@ -163,6 +163,7 @@ def _sliced(cell: Cell) -> Iterator[Cell]:
         yield cell
         return
     for place, net in enumerate(cell.result):
-        step = bits if cell.kind == "$pmux" else 1 << 30
-        inputs = {**cell.inputs, **{port: cell.inputs[port][place::step] for port in words}}
+        # A $pmux has a word for each case in one port, and that bit of each is taken.
+        own = slice(place, None, bits) if cell.kind == "$pmux" else slice(place, place + 1)
+        inputs = {**cell.inputs, **{port: cell.inputs[port][own] for port in words}}
         yield replace(cell, inputs=inputs, result=[net])

@@ -6,13 +6,14 @@ else that is not set, and every X, is the seed's lowest bit. The seed 0 gives ze
 """
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pyslang import ast
 
 from bittrue._cache import digest
+from bittrue.golden._shapes import ceil_div
 from bittrue.testbenches.design.export import Export
 from bittrue.testbenches.readers.verilog import instance_tree
 from bittrue.testbenches.sparse.circuit import Circuit, Start
@@ -70,11 +71,22 @@ class Storage:
     unknowns: str = ""
 
 
+@dataclass(frozen=True)
+class _Member:
+    """A register or a memory in the C++ struct `State`."""
+
+    name: str
+    start: Start
+    bits: int
+    words: int = 1
+    is_memory: bool = False
+
+
 def random_variables(circuit: Circuit, export: Export) -> dict[str, Variable]:
     free = {
-        start.variable: is_memory
-        for _, start, _, _, is_memory in _stored(circuit)
-        if start.pattern is None
+        member.start.variable: member.is_memory
+        for member in _members(circuit)
+        if member.start.pattern is None
     }
     with instance_tree(Path(export.folder), export.sources, export.top) as (top, _):
         found = (_variable(path, symbol, free[path]) for path, symbol in _named(top, "dut", free))
@@ -82,30 +94,38 @@ def random_variables(circuit: Circuit, export: Export) -> dict[str, Variable]:
 
 
 def storage(circuit: Circuit, variables: Mapping[str, Variable]) -> Iterator[Storage]:
-    for member, start, bits, words, _ in _stored(circuit):
-        place = member, stored_bytes(bits), bits, words
+    for member in _members(circuit):
+        start = member.start
+        unknown = Storage(member.name, stored_bytes(member.bits), member.bits, member.words)
         if start.pattern is None and (variable := variables.get(start.variable)):
-            yield Storage(*place, variable.key, variable.element_bits, start.first_bit)
+            yield replace(
+                unknown,
+                key=variable.key,
+                element_bits=variable.element_bits,
+                first_bit=start.first_bit,
+            )
         elif not (pattern := start.pattern) or not pattern.strip("x"):
-            yield Storage(*place)
+            yield unknown
         elif pattern.strip("0"):
             ones, unknowns = pattern.replace("x", "0"), pattern.replace("1", "0").replace("x", "1")
-            yield Storage(*place, ones=_digits(ones), unknowns=_digits(unknowns))
+            yield replace(unknown, ones=_digits(ones), unknowns=_digits(unknowns))
     yield Storage(f"v{circuit.logic.unknown.number}", 1, 1, 1)
 
 
-def _stored(circuit: Circuit) -> Iterator[tuple[str, Start, int, int, bool]]:
-    """Yield each member of the state, its start, its bits and words, and whether it is a memory."""
+def _members(circuit: Circuit) -> Iterator[_Member]:
     for register in circuit.registers:
         if register.start and register.value in circuit.live:
-            yield f"v{register.value.number}", register.start, register.value.bits, 1, False
+            yield _Member(f"v{register.value.number}", register.start, register.value.bits)
     for value, memory in circuit.memories.items():
         if value in circuit.live:
-            yield f"v{value.number}", memory.start, memory.bits, memory.words, True
+            yield _Member(
+                f"v{value.number}", memory.start, memory.bits, memory.words, is_memory=True
+            )
 
 
 def _digits(bits: str) -> str:
-    return f"{int(bits[::-1], 2):0{-(-len(bits) // 4)}x}"[::-1]
+    """From binary to hexadecimal, both with the lowest digit first."""
+    return f"{int(bits[::-1], 2):0{ceil_div(len(bits), 4)}x}"[::-1]
 
 
 def _named(scope: Any, root: str, paths: Collection[str]) -> Iterator[tuple[str, Any]]:

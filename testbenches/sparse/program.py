@@ -31,10 +31,11 @@ def program(
     files = {name: (native / name).read_text("utf-8") for name in _HEADERS}
     members = [text for _, text in sorted(_members(circuit, schedule, cycle), key=lambda m: m[0])]
     files["state.h"] = render("testbenches.sparse/state.h.j2", words=len(words), members=members)
-    units: list[list[tuple[int, str]]] = [[]]
+    units: list[dict[int, str]] = [{}]
     for number in range(len(words)):
-        units += [[]] * (sum(len(body) for _, body in units[-1]) > _UNIT_BYTES)
-        units[-1].append((number, cycle.function(number)))
+        if sum(map(len, units[-1].values())) > _UNIT_BYTES:
+            units.append({})
+        units[-1][number] = cycle.function(number)
     for number, functions in enumerate(units):
         files[f"words{number}.cpp"] = render("testbenches.sparse/words.cpp.j2", functions=functions)
     pins = {name: f"v{value.number}" for name, value in circuit.inputs.items()} | cycle.outputs
@@ -45,7 +46,7 @@ def program(
         clocked=list(range(len(schedule.clocked))),
         combinational=list(range(len(schedule.clocked), len(words))),
         storage=storage(circuit, variables),
-        loaded=[(f"v{v.number}", *at) for v, at in circuit.loaded.items() if v in circuit.live],
+        loaded={f"v{v.number}": at for v, at in circuit.loaded.items() if v in circuit.live},
         pins=[pins[pin.name] for pin in export.signals],
         first_dirty=[sum(1 << n for n, g in enumerate(word) if g not in copies) for word in words],
         stopped=f"v{circuit.stopped.number}",

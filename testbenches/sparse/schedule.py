@@ -45,7 +45,7 @@ def _readers_first(clocked: Sequence[Group]) -> tuple[list[Group], list[Group]]:
         for writer in reads[group]:
             waiting[writer] += 1
     on_rings = _on_rings(reads)
-    # To defer is cheapest for a group with few registers, and helps most if many rings cross it.
+    # Shadowing is cheapest for a group with few registers, and helps most if many rings cross it.
     choices = [
         (len(group.written) / (waiting[group] * len(reads[group])), number)
         for number, group in enumerate(clocked)
@@ -69,7 +69,7 @@ def _readers_first(clocked: Sequence[Group]) -> tuple[list[Group], list[Group]]:
 
 
 def _on_rings(reads: dict[Group, list[Group]]) -> set[Group]:
-    """Leave out the groups from which no chain of reads leads to a ring, or to which none does."""
+    """Return the groups that lie on a ring of reads, or on a path between two rings."""
     left = set(reads)
     while True:
         read = {writer for group in left for writer in reads[group]}
