@@ -57,6 +57,8 @@ def test_a_picture_goes_through(blur, tmp_path, camera_path, camera):
         (("--input", "a.npy"), "write NAME=VALUE"),
         (("--input", "image=a.npy"), "makes a frame of 2×2, and this hardware takes 4×4 to"),
         (("--input", "image=b.npy"), "not of `image`'s type, uint8"),
+        (("--input", "image=cut.npy"), "cut.npy: the file is truncated or damaged"),
+        (("--input", "image=header.npy"), "header.npy: the file is truncated or damaged"),
         (("--param", "threshold=256"), "`threshold` is an integer from 0 to 255, not '256'"),
         (("--out", "o.txt"), "must end in .npy or .npz or .png"),
         (("--lanes", "3"), "1, 2, 4, 8 or 16 lanes, not 3"),
@@ -65,6 +67,9 @@ def test_a_picture_goes_through(blur, tmp_path, camera_path, camera):
 def test_bad_arguments_are_refused_before_any_build(tmp_path, words, said):
     np.save(tmp_path / "a.npy", np.zeros((2, 2), int))
     np.save(tmp_path / "b.npy", np.full((9, 9), 300))
+    whole = (tmp_path / "a.npy").read_bytes()
+    (tmp_path / "cut.npy").write_bytes(whole[:-1])
+    (tmp_path / "header.npy").write_bytes(whole.replace(b"}", b"("))
     assert said in cli("run", "halide", EXAMPLES / "fast.py", *words, cwd=tmp_path, status=2)
 
 

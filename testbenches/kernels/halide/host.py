@@ -1,6 +1,7 @@
 """One real call of a compiled pipeline: its arguments from files, and its outputs to a file."""
 
 import io
+import tokenize
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bittrue._reading import read_bytes
+from bittrue._reading import MALFORMED, cause, read_bytes
 from bittrue.errors import InputError
 from bittrue.halide.interface import Image, Interface, Setting, Table
 from bittrue.halide.stages import MAX_SIDE
@@ -74,7 +75,10 @@ def _array(wanted: Image | Table, path: Path) -> NDArray[Any]:
     channels = wanted.channels if isinstance(wanted, Image) else None
     array: NDArray[Any]
     if content.startswith(np.lib.format.MAGIC_PREFIX):
-        array = read_array(content)
+        try:
+            array = read_array(content)
+        except (*MALFORMED, SyntaxError, tokenize.TokenError) as error:  # The header is Python.
+            raise InputError(f"{path}: the file is truncated or damaged: {cause(error)}") from None
     elif channels == 3:
         array = images.to_rgb(images.read(path, 1, 2 * MAX_SIDE))
     else:
@@ -88,7 +92,7 @@ def _array(wanted: Image | Table, path: Path) -> NDArray[Any]:
 
 
 def _frame(interface: Interface, arrays: Values) -> tuple[int, int]:
-    """The finest input tells the size. With none, the frame is the least that there may be."""
+    """Return the size that the least downsampled input implies, or with no input the least."""
     across, down = interface.width, interface.height
     if not interface.inputs:
         return across.least, down.least
