@@ -23,16 +23,16 @@ PIPELINE = "pipeline.hlpipe"
 _SPARE_CYCLES = 20
 
 
-def export(design: Design) -> Path:
-    """Return a folder shaped like a vendor's solution."""
-    proc, module = Proc(design), f"{design.interface.name}_top"
+def export(design: Design, proc: Proc | None = None) -> Path:
+    """Return a folder shaped like a vendor's solution. `proc` saves building the design's anew."""
+    proc, module = proc or Proc(design), f"{design.interface.name}_top"
     text = top_text(design, proc, module)
     return assemble(module, text, [proc.core()], signature(design.interface))
 
 
 def bench(folder: Path, pipeline: Pipeline, interface: Interface) -> Bench:
     def verify(call: Values, result: Result, timing: Timing) -> str | None:
-        """A fault that only wastes cycles is one too."""
+        """Fail a call whose outputs are right, but which takes more cycles than predicted."""
         predicted = interface.predicted_cycles(int(call["width"]), int(call["height"]))
         return limits.first_excess(limits.cycles(result, timing, predicted + _SPARE_CYCLES))
 

@@ -14,7 +14,7 @@ from bittrue.vectors import strategies
 from bittrue.vectors.case import Values
 from bittrue.vectors.images import photograph
 
-#: In noise nearly every comparison of two pixels goes by a wide margin, and none ties.
+#: Low contrast gives the ties and near ties between pixels that noise almost never has.
 CONTENTS = ("low-contrast", "noise", "extremes", "photograph")
 _DRAWN_COLUMNS, _DRAWN_ROWS = 40, 12
 
@@ -31,16 +31,12 @@ def _filled(content: str, shape: tuple[int, ...], dtype: str, seed: int) -> NDAr
     if content == "photograph" and len(shape) > 1:
         rows, columns, *channels = np.indices(shape, sparse=True)
         top, left = rng.integers(0, 512, 2)
-        return photograph()[(rows + top) % 512, (columns + left + 7 * sum(channels)) % 512].astype(
-            dtype
-        )
+        crop = photograph()[(rows + top) % 512, (columns + left + 7 * sum(channels)) % 512]
+        return crop.astype(dtype)
     spread = int(rng.choice([2, 4, 16, 64]))
-    level = random.Random(seed // 2).choice(
-        [0, 100, 100, high - spread + 1, max(low, -spread // 2)]
-    )
-    return rng.integers(0, spread, shape).astype(dtype) + np.array(
-        min(level, high - spread + 1), dtype
-    )
+    highest_level = high - spread + 1
+    level = random.Random(seed // 2).choice([0, 100, 100, highest_level, max(low, -spread // 2)])
+    return rng.integers(0, spread, shape).astype(dtype) + np.array(min(level, highest_level), dtype)
 
 
 def _drawn_value(setting: Setting, rng: random.Random) -> int:
@@ -92,10 +88,8 @@ def directed(interface: Interface) -> dict[str, Directed]:
     seeds = iter(range(1000))
 
     def sized(more_columns: int, more_rows: int, content: str = "noise") -> Values:
-        width, height = (
-            min(across.least + more_columns, across.most),
-            min(down.least + more_rows, down.most),
-        )
+        width = min(across.least + more_columns, across.most)
+        height = min(down.least + more_rows, down.most)
         return call(interface, width, height, content, next(seeds))
 
     cases: dict[str, Directed] = {
@@ -109,10 +103,10 @@ def directed(interface: Interface) -> dict[str, Directed]:
     for image in interface.outputs:  # A model that refuses a call gives no shapes.
         shape = image.shape(small["width"], small["height"])
         small = {**small, image.argument: np.zeros(shape, stored_dtype(image.dtype))}
-    wrong = [
-        (name, n)
-        for name, e in (("width", across), ("height", down))
-        for n in (e.least - 1, e.most + 1)
+    illegal = [
+        {**small, name: size}
+        for name, extent in (("width", across), ("height", down))
+        for size in (extent.least - 1, extent.most + 1)
     ]
-    cases["refused"] = [*({**small, name: size} for name, size in wrong), small]
+    cases["refused"] = [*illegal, small]
     return cases

@@ -47,11 +47,11 @@ def _check(found: Description) -> None:
     for name in found.files:
         check_inside(name)
     for each in interface.settings:
-        int(each.low), int(each.high), int(each.default or 0)
+        int(each.low), int(each.high), int(each.default or 0)  # Raises unless each is a number.
     arguments: list[Image | Table | Setting] = [*interface.images, *interface.tables]
-    dtypes = [each.dtype for each in arguments + list(interface.settings)]
+    arguments += interface.settings
     shrinks = [side.shrink for each in interface.images for side in (each.columns, each.rows)]
-    if any(np.dtype(each).kind not in "biu" for each in dtypes):
+    if any(np.dtype(each.dtype).kind not in "biu" for each in arguments):
         raise ValueError("it has a type that is no integer")
     if interface.lanes not in LANES or not all(shrinks) or not interface.outputs:
         raise ValueError("its lanes, its rates or its outputs are wrong")

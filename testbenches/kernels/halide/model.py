@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from bittrue.halide import jit
 from bittrue.halide.geometry import MAX_REACH
 from bittrue.halide.interface import Image, Interface
-from bittrue.halide.syntax import Pipeline
+from bittrue.halide.syntax import Parameter, Pipeline
 from bittrue.vectors.case import Values
 
 REFUSED = 2
-# Halide may ask for more of an input than any result depends on, as for `0 * f(x + 1)`. Where the
-# pipeline cannot tell, it is given zeros around the input.
+# Halide may ask for more of an input than any result depends on, as for `0 * f(x + 1)`. So inputs
+# are padded with zeros, except in the dimensions whose bounds the pipeline reads.
 _SPARE_PIXELS, _SPARE_CHANNELS = 2 * MAX_REACH, 4
+_MOST_ZEROS_LOG2 = 24
 
 
 class Model:
@@ -74,15 +75,18 @@ class Model:
             buffers[table.source] = jit.as_buffer(entries.T, [-n for n in table.before[::-1]])
         for name, unread in self._pipeline.parameters.items():
             if unread.dimensions is not None and name not in buffers:
-                most = int(2 ** (24 / max(unread.dimensions, 1)))
-                side = min(2 * (max(width, height) + _SPARE_PIXELS), most)
-                zeros = np.zeros([side] * unread.dimensions, unread.type.dtype, order="F")
-                first = -min(_SPARE_PIXELS, math.isqrt(side))
-                origin = [0 if (name, n) in self._measured else first for n in range(zeros.ndim)]
-                buffers[name] = jit.as_buffer(zeros, origin)
+                buffers[name] = self._zeros(unread, unread.dimensions, max(width, height))
         for name, buffer in buffers.items():
             parameters[name].set(buffer)
         return list(buffers.values())
+
+    def _zeros(self, unread: Parameter, dimensions: int, frame_side: int) -> Any:
+        """Halide needs a buffer even for an input that no result depends on."""
+        most = int(2 ** (_MOST_ZEROS_LOG2 / max(dimensions, 1)))
+        side = min(2 * (frame_side + _SPARE_PIXELS), most)
+        first = -min(_SPARE_PIXELS, math.isqrt(side))
+        origin = [0 if (unread.name, n) in self._measured else first for n in range(dimensions)]
+        return jit.as_buffer(np.zeros([side] * dimensions, unread.type.dtype, order="F"), origin)
 
     def _padded(self, image: Image, pixels: NDArray[Any]) -> Any:
         wanted = [(_SPARE_PIXELS, _SPARE_PIXELS)] * 2 + [(0, _SPARE_CHANNELS)]

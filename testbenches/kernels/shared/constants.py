@@ -17,7 +17,7 @@ _LEVELS = {
     "lowest": [-128],
     "highest": [127],
 }
-#: To draw from, so noise comes most often.
+#: Noise is listed three times, so that it is drawn most often.
 _FILLS = ("noise", "noise", *_LEVELS)
 #: The fills of a map and of its weights, and the style of the constants.
 LOOKS = st.sampled_from([((a, b), style) for style in STYLES for a in _FILLS for b in _FILLS])
@@ -39,7 +39,7 @@ def constants(
     shift = np.clip(np.ceil(np.log2(reach)).astype(int) + 1 - bits, 0, None)
     if style == "plain":
         ones = np.ones(count, int)
-        return np.zeros(count, np.int32), Requant(ones, ones, 0 * ones, bits)
+        return np.zeros(count, np.int32), Requant(ones, ones, np.zeros(count, int), bits)
     if style == "extreme":
         bias = rng.choice([0, 1, -1, 2**31 - 1, -(2**31), 2**24, -(2**24)], count)
         multiplier, negative = rng.choice([0, 1, 1 << 15, _LARGEST], (2, count))

@@ -1,4 +1,4 @@
-"""The test plan of each built-in kernel, and what they share."""
+"""The waivers and cover points that the built-in kernels' test plans share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bittrue.golden._shapes import MAX_SHIFT
 from bittrue.hls import requant
 from bittrue.testbenches.bench.testplan import Cover, Point
 from bittrue.vectors.case import Values
@@ -50,7 +51,7 @@ def scaling_covers(records: Callable[[Values], NDArray[np.uint8]]) -> dict[str, 
             lambda _, r: (r.negative_multiplier > 0) & (r.negative_multiplier < r.multiplier)
         ),
         "no shift": having(lambda _, r: r.shift == 0),
-        "the longest shift": having(lambda _, r: r.shift == 47),
+        "the longest shift": having(lambda _, r: r.shift == MAX_SHIFT),
         "the largest multiplier": having(lambda _, r: r.multiplier == 0xFFFF),
         "the lowest bias": having(lambda bias, _: bias == -(2**31)),
         "the highest bias": having(lambda bias, _: bias == 2**31 - 1),

@@ -19,7 +19,7 @@ def spans(size_bytes: int, unit_bytes: int) -> int:
 
 
 def first_excess(limits: Iterable[tuple[str, int, int]]) -> str | None:
-    """Each is what was counted, the count, and the most that it may be."""
+    """Describe the first (what, count, most) whose count is over its limit."""
     over = (f"the call has {n:,} {what}, over {most:,}" for what, n, most in limits if n > most)
     return next(over, None)
 
@@ -33,7 +33,7 @@ def in_flight(result: Result, reads: int, writes: int) -> list[tuple[str, int, i
 
 
 def cycles(result: Result, timing: Timing, most: int) -> list[tuple[str, int, int]]:
-    """The two sets of bus models differ in their least latency, so what is above that is free."""
+    """Allow 5% more. Bus models with a latency of over one cycle also get the memory's cycles."""
     ways = [way for port in result.ports.values() for way in (port.read, port.write)]
     is_prompt = all(way.latency_min_cycles <= 1 for way in ways)
     waited = 0 if is_prompt else sum(way.memory_cycles for way in ways)

@@ -1,4 +1,4 @@
-"""What lies between a host and an engine: shared memory, whose copies are counted, and calls."""
+"""The interface of an accelerator's host program, and the count of its copies."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -17,19 +17,16 @@ from bittrue.networks.pipeline import sources
 from bittrue.networks.pipeline.design import Design
 from bittrue.networks.pipeline.memories import from_stream
 from bittrue.testbenches.analysis.fifo_sizing import study
-from bittrue.testbenches.board.exporter import DESIGN_DMA_LENGTH_BITS, vector_set
-from bittrue.testbenches.board.selection import select_cases
 from bittrue.testbenches.kernels.shared.assemble import files_in
+from bittrue.testbenches.kernels.shared.bundles import board_cases, board_files, hashes_of
 from bittrue.testbenches.kernels.ternary import bench as ternary
 from bittrue.testbenches.kernels.ternary.images import exercised
 from bittrue.testbenches.run.regression import Settings
-from bittrue.vectors.board import with_manifest
 from bittrue.vectors.manifest import check_inside
 
 SYSTEM = "system.json"
 _MAX_SYSTEM_BYTES = 16 << 20
 _BENCH_NAME = "generated"
-_DRAWN_CALLS = 8
 
 
 def with_sized_fifos(design: Design, slack_percent: float) -> Design:
@@ -65,14 +62,11 @@ def write_bundle(design: Design, folder: Path) -> float:
     contents |= {name: text.encode() for name, text in texts.items()}
 
     bench = ternary.bench(design, _BENCH_NAME)
-    cases = select_cases(
-        bench, seed=0, examples=_DRAWN_CALLS, max_bytes=1 << DESIGN_DMA_LENGTH_BITS
-    )
-    board = with_manifest(*vector_set(bench, cases, DESIGN_DMA_LENGTH_BITS, with_design=True))
-    contents |= {f"board/{name}": content for name, content in board.items()}
+    cases = board_cases(bench)
+    contents |= board_files(bench, cases)
 
-    hashes = {name: sha256(contents[name]) for name in sorted(contents)}
-    description = json.dumps({**sources.system(design), "files": hashes}, indent=1) + "\n"
+    system = {**sources.system(design), "files": hashes_of(contents)}
+    description = json.dumps(system, indent=1) + "\n"
     write_folder(folder, {**contents, SYSTEM: description.encode()}, earlier)
     streams = (call.arguments["images"] for case in cases for call in case.calls)
     images = np.concatenate([from_stream(stream, design.network.input.shape) for stream in streams])
