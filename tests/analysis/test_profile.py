@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from chain_support import chain_bench
-from support import GAIN_BENCH, ROOT, cli
+from support import GAIN_BENCH, ROOT, cli, needs_xls
 
 from bittrue.testbenches.analysis.profile import profile
 from bittrue.testbenches.bench import loader
@@ -98,8 +98,8 @@ def test_a_device_with_no_processes_gets_its_ports_profiled(tmp_path):
     assert "m_axi_gmem read" in output and report["loops"] == []
 
 
+@needs_xls
 def test_the_ternary_layers_agree_with_the_counters_in_the_device():
-    pytest.importorskip("xls")
     (bench,) = loader.load_exactly("ternary-maxpool")
     name = next(iter(bench.directed.sequences))
     settings = Settings(examples=0, timing=IDEAL, only=f"{name}/ideal")

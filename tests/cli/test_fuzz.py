@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from hypothesis import Phase, find, settings
 from hypothesis.errors import NoSuchExample
-from support import GAIN, GAIN_BENCH, cli, edited, fast_bench_file
+from support import GAIN, GAIN_BENCH, IS_NIGHTLY, cli, edited, fast_bench_file, needs_xls
 
 from bittrue.hls import fast as hls
 from bittrue.testbenches.bench import loader
@@ -42,13 +42,12 @@ LOST_BEAT = (
     ".out_ready_i(w_ready_i && owed_q != 0),",
     ".out_ready_i((w_ready_i || w_last_o) && owed_q != 0),",
 )
-SEEDS = range(10) if os.environ.get("HYPOTHESIS_PROFILE") == "nightly" else [1]
+SEEDS = range(10) if IS_NIGHTLY else [1]
 
 
 def planted(tmp_path, bug):
     if bug not in DSLX_BUGS:
         return edited(tmp_path, fast.export(), LOST_BEAT)
-    pytest.importorskip("xls")
     core = hls.core()
     assert DSLX_BUGS[bug][0] in core.source
     return fast.export(core=dataclasses.replace(core, source=core.source.replace(*DSLX_BUGS[bug])))
@@ -67,7 +66,9 @@ def gain_bench(tmp_path, *edits):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("bug", [*DSLX_BUGS, "beat-lost-under-stall"])
+@pytest.mark.parametrize(
+    "bug", [*(pytest.param(bug, marks=needs_xls) for bug in DSLX_BUGS), "beat-lost-under-stall"]
+)
 def test_a_subtle_bug_is_found_shrunk_and_replayed(tmp_path, bug, seed):
     bench = fast_bench_file(tmp_path, planted(tmp_path, bug))
     report, failure = fuzz(tmp_path, bench, "--examples", 500, "--seed", seed)
@@ -137,7 +138,8 @@ def marked_processes(marker):
     members = []
     for path in Path("/proc").glob("[0-9]*/environ"):
         try:
-            members += [path.parent.name] * (marker.encode() in path.read_bytes())
+            if marker.encode() in path.read_bytes():
+                members.append(path.parent.name)
         except OSError:
             continue
     return members

@@ -4,9 +4,8 @@ import dataclasses
 import json
 import shlex
 
-import pytest
 from PIL import Image
-from support import cli, edited, fast_bench_file
+from support import cli, edited, fast_bench_file, needs_xls
 
 from bittrue.hls import fast as hls
 from bittrue.testbenches.kernels.fast import bench as fast
@@ -20,8 +19,8 @@ def failures(tmp_path, export, *options):
     return output, [case["failure"] for case in report["benches"][0]["cases"] if case["failure"]]
 
 
+@needs_xls
 def test_a_wrong_comparison_in_the_dslx_is_caught_shown_and_repeated(tmp_path):
-    pytest.importorskip("xls")
     core = hls.core()
     source = core.source.replace("if margin > threshold", "if margin >= threshold")
     assert source != core.source
