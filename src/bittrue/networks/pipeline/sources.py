@@ -56,14 +56,14 @@ def c_reference(network: Network) -> dict[str, str]:
     """Return a header with the packed weights, and portable C that computes the network."""
     ramp = np.broadcast_to(np.arange(256, dtype=np.uint8), (1, network.input.shape[0], 1, 256))
     levels = datasets.to_int8(datasets.normalise(ramp, network.input), network.input)
-    weighted = (layer for layer in network.layers if layer.weights is not None)
+    packed = {layer.name: _packed(layer) for layer in network.layers if layer.weights is not None}
     return {
         name: render(
             f"networks/{name}.j2",
             network=network,
             types=stream_types(network),
             levels=levels.reshape(-1, 256),
-            packed={layer.name: _packed(layer) for layer in weighted},
+            packed=packed,
             size=math.prod,
         )
         for name in ("network.h", "network_weights.h", "network.c")
