@@ -75,6 +75,14 @@ def test_which_commands_get_which_defaults(encoding):
     assert defaults("cosim", '[cosim]\ncflags = ["-DN=8", "-O1"]') == {"cflags": ["-DN=8", "-O1"]}
 
 
+def test_any_spelling_of_the_table_counts_and_patterns_reach_any_depth():
+    Path("a/b").mkdir(parents=True)
+    for name in ("x.py", "a/y.py", "a/b/z.py"):
+        Path(name).touch()
+    found = defaults("sim", '[tool]\nbittrue = {benches = ["**/*.py"]}', "pyproject.toml")
+    assert found == {"benches": ["a/b/z.py", "a/y.py", "x.py"]}
+
+
 def test_another_tools_pyproject_is_left_alone():
     assert defaults("sim", "[tool.ruff\nbroken", "pyproject.toml") is None
 
@@ -89,10 +97,12 @@ def test_another_tools_pyproject_is_left_alone():
         ("exports = ['hls/*']", "'hls/\\*', which matches no file or folder"),
         ("seed = [1]", "`seed` must be a number or text"),
         ("verbose = 'no'", "`verbose` must be true or false"),
+        ("benches = []", "lists no bench"),
+        ("benches = ['conv']\n[tool.bittrue]\nseed = 1", "the table 'tool' is not one of"),
         ("[fuzz]\njobs = 2", "`fuzz` has no option 'jobs'"),
         ("[simulate]\nseed = 2", "the table 'simulate' is not one of sim"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_bad_file_is_named_with_its_fault(text, words):
     with pytest.raises(InputError, match=f"bittrue.toml.*{words}"):

@@ -224,6 +224,10 @@ def table(content, source=None):
         "# a b c y\n5e-01 -1e+00 2.25e+00 1e+00\n3e+00 1e-03 4e+00 0e+00\n",
         '"0.5", -1, 2.25,"tulip, red"\n3, 0.001, 4,rose\n',
         "0.5,-1,2.25,1\n3,0.001,4,-1\n",
+        "x,y,z,label\n0.5,-1,2.25,1\n3,0.001,4,0\n",
+        "x,y,z,activity\n0.5,-1,2.25,walk\n3,0.001,4,sit\n",
+        "0.5,-1,2.25,Y\n3,0.001,4,N\n",
+        ",0,1,2,label\n0,0.5,-1,2.25,1\n1,3,0.001,4,0\n",
     ],
 )
 def test_a_table_as_people_save_it(content):
@@ -250,9 +254,13 @@ def test_a_tables_rows_are_in_the_models_order_and_whole_numbers_in_an_image_are
     ("content", "words"),
     [
         ("\n", "no inputs"),
-        ("1,2\n3,4\n", "2 rows of 2 columns, and the network takes 3"),
+        ("1,2\n3,4\n", "2 rows of 2 values, and the network takes 3"),
         ("1,2,3\n4,5,6,7\n", "line 2 has 4 columns, and line 1 has 3"),
         ("1,2,3\n4,,6\n", "line 2 has '' where a number must be"),
+        ("a,b,label\n1.5,2,0\n", "rows of 2 values, and the network takes 3"),
+        ("1,2,3\n#N/A,5,6\n", "line 2 has '#N/A' where"),
+        (",2.5,3,1\n4.5,5,6,0\n", "line 1 has '' where"),
+        ("1,400\t2\t3\n", "thousands or decimals"),
         ("1,2,nan\n", "NaN"),
         ("1,2,3,4\n5,6,7,8\n", "names that column `label`"),
         ("1.5,2,3,a\n5,6,7,\n", "line 2 has no label"),

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
-from onnx_support import FLATTEN, RELU, aside, max_pool, normal, op
+from onnx_support import FLATTEN, RELU, aside, average_pool, max_pool, normal, op
 from support import IS_NIGHTLY, ROOT, cli, plant
 from trained_support import BATCH, BREVITAS, DOMAIN, Drawn, bipolar, compared, quant, save
 
@@ -116,6 +116,36 @@ def test_channels_last_with_a_gain_for_each_channel_and_scaled_weights(tmp_path)
     assert compared(path, normal(BATCH, 3, 3)).wrong == 0
 
 
+PAIRS = normal(4, 2, 2, 2)
+EXACT = {
+    "zero point of a half": [quant(0.1, 4), quant(0.5, 2, 1.5, PAIRS, signed=0), op("Conv", "t1")],
+    "relu after a quantiser": [quant(0.3, 4), RELU, quant(0.5, 3, x=PAIRS), op("Conv", "t2")],
+    "relu after a sign": [bipolar(1.0), RELU, quant(0.5, 3, x=PAIRS), op("Conv", "t2")],
+    "average with no quantiser": [
+        quant(0.1, 4, 3, signed=0),
+        average_pool(3, strides=[2, 1], pads=[1, 0, 1, 1], count_include_pad=1),
+        FLATTEN, quant(0.3, 3, x=normal(24, 5)), op("MatMul", "t3"),
+    ],
+    "global mean": [quant(0.1, 4), op("GlobalAveragePool"), FLATTEN, op("MatMul", CODES[:2] / 4)],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_less_usual_forms_are_exact(name, tmp_path):
+    path = save(tmp_path / "m.onnx", *EXACT[name], shape=(2, 5, 5))
+    found = compared(path, normal(BATCH, 2, 5, 5))
+    assert (found.wrong, found.ambiguous, read_trained(path).rounded) == (0, 0, ())
+
+
+def test_a_wrong_score_counts_although_every_activation_is_right():
+    trained = read_trained(BREVITAS / "sequence.onnx")
+    *hidden, last = trained.network.layers
+    network = replace(trained.network, layers=(*hidden, replace(last, scale=1.01 * last.scale)))
+    assert compared(
+        BREVITAS / "sequence.onnx", normal(2, 3, 20), replace(trained, network=network)
+    ).wrong
+
+
 def keep(path, data, **normalisation):
     np.save("data.npy", data)
     options = {"mean": None, "std": None, **normalisation}
@@ -130,6 +160,7 @@ def test_an_input_without_a_quantiser_is_exact_for_pixels_and_rounded_otherwise(
     assert (kept.is_exact, kept.compared.wrong, kept.ours.error) == (True, 0, 0)
     kept = keep(path, normal(30, 5, 5))
     assert not kept.is_exact and 0 < kept.ours.error < 0.1
+    assert not keep(path, normal(30, 5, 5) / 1e7).is_exact
 
 
 def test_the_command_reports_the_layers_and_says_what_is_not_exact(tmp_path):
@@ -168,7 +199,9 @@ FIRST, CONV = quant(0.1, 4), op("Conv", np.ones((2, 2, 1, 1)))
 REFUSED = {
     "reads the result of 'n1' in floats": [FIRST, CONV, RELU, CONV],
     "reads the result of 'n1' in floats. In": [FIRST, CONV, quant(0.1, 12), CONV],
-    "not in even steps after node 'n1'": [FIRST, RELU, CONV],
+    "not in even steps after node 'n1'": [FIRST, op("Tanh"), CONV],
+    "must compute in float32": [FIRST, CONV, op("Cast", to=onnx.TensorProto.FLOAT16), FIRST],
+    "or be quantised to at most 8": [quant(1.0, 8), CONV, quant(2.0, 16)],
     "varies within a channel": [FIRST, CONV, op("Add", normal(4)), FIRST],
     "before they are quantised": [FIRST, CONV, FIRST, quant(1, 2, x="t1"), op("Add", "t3"), FIRST],
     "only Add can join": [FIRST, CONV, FIRST, op("Mul", "t2")],

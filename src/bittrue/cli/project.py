@@ -47,7 +47,7 @@ def _find() -> tuple[Path, dict[str, Any]] | None:
                 continue
             text = to_text(read_bytes(path, _MAX_BYTES, "a project file"))
             # Another tool's pyproject.toml is not for bittrue to find fault with.
-            if name == "pyproject.toml" and "tool.bittrue" not in text:
+            if name == "pyproject.toml" and "bittrue" not in text:
                 continue
             try:
                 document = tomllib.loads(text)
@@ -55,13 +55,19 @@ def _find() -> tuple[Path, dict[str, Any]] | None:
                 raise InputError(f"{path} is not valid TOML: {cause(error)}") from None
             tools = document.get("tool")
             table = tools.get("bittrue") if isinstance(tools, dict) else None
-            if isinstance(table, dict) or name == "bittrue.toml":
-                return path, table if isinstance(table, dict) else document
+            if name == "bittrue.toml" and (table is None or len(document) > 1):
+                return path, document
+            if table is not None:
+                if not isinstance(table, dict):
+                    raise InputError(f"{path}: `tool.bittrue` must be a table")
+                return path, table
     return None
 
 
 def _by_command(root: Any, folder: Path, table: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     targets = [path for key in _LISTS for path in _targets(folder, key, table.get(key, []))]
+    if not targets and table.keys() & _LISTS:
+        raise InputError("it lists no bench or export, so `sim` would run only the built-in ones")
     tables = {key: value for key, value in table.items() if isinstance(value, dict)}
     if unknown := sorted(tables.keys() - _ON_A_BENCH.keys()):
         raise InputError(f"the table {unknown[0]!r} is not one of {', '.join(_ON_A_BENCH)}")
@@ -103,7 +109,7 @@ def _targets(folder: Path, key: str, entries: Any) -> list[str]:
             found.append(entry)
             continue
         is_there = os.path.lexists(folder / entry)
-        matches = [entry] if is_there else sorted(glob.glob(entry, root_dir=folder))  # noqa: PTH207
+        matches = [entry] if is_there else sorted(glob.glob(entry, root_dir=folder, recursive=True))  # noqa: PTH207
         if not matches:
             raise InputError(f"`{key}` lists {entry!r:.200}, which matches no file or folder")
         paths = (os.path.normpath(folder / match) for match in matches)

@@ -1,6 +1,7 @@
 """Finding the inputs and labels in a user's CSV file, which has a row for each input."""
 
 import csv
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,8 @@ from bittrue.errors import InputError
 SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_TABLE_BYTES = 256 << 20
 
-_LABEL_NAMES = ("label", "labels", "class", "target", "y")
+# So is `y` a label's name, but it can be a coordinate's too.
+_LABEL_NAMES = ("label", "labels", "class", "target")
 # What pandas and spreadsheets put before the data.
 _INDEX_NAMES = ("", "unnamed: 0", "index", "id")
 
@@ -54,13 +56,13 @@ def _parse(text: str, count: int) -> Table:
     columns, label = list(range(width)), None
     if len(columns) > count and header and header[0] in _INDEX_NAMES:
         del columns[0]
-    if len(columns) == count + 1:
+    if len(columns) == count + 1 or not set(header).isdisjoint(_LABEL_NAMES):
         label = _label_column(header, list(rows.values()), columns)
         columns.remove(label)
     if len(columns) != count or not rows:
         raise InputError(
-            f"it has {len(rows):,} rows of {width:,} columns, and the network takes {count:,} "
-            "values a row, with a label or without"
+            f"it has {len(rows):,} rows of {len(columns):,} values, and the network takes "
+            f"{count:,} a row, with a label or without"
         )
     values = np.array([_numbers(line, [row[k] for k in columns]) for line, row in rows.items()])
     if label is None:
@@ -80,8 +82,8 @@ def _rows(text: str) -> dict[int, list[str]]:
     """Return the cells of each line that has any, by its number."""
     numbered = enumerate(text.split("\n"), 1)
     lines = {n: line for n, line in numbered if line.strip(" \t,;") and not line.startswith("sep=")}
-    # NumPy writes a header as a comment.
-    lines = {n: line for n, line in lines.items() if not line.startswith("#")}
+    # NumPy writes a header as a comment. A spreadsheet's #N/A is none.
+    lines = {n: line for n, line in lines.items() if not line.startswith(("# ", "##"))}
     last = next(reversed(lines.values()), "")
     delimiter = next((mark for mark in "\t;," if mark in last), None)
     if delimiter is None:
@@ -94,6 +96,11 @@ def _rows(text: str) -> dict[int, list[str]]:
         rows = {n: row[:-1] or row for n, row in rows.items()}
     # Where commas do not part the columns, they are decimal commas.
     if delimiter != ",":
+        cells = [cell.strip() for row in rows.values() for cell in row if "," in cell]
+        if cells and all(re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+", cell) for cell in cells):
+            raise InputError(
+                f"the comma in {cells[0]} could mark thousands or decimals. Save it without"
+            )
         rows = {n: [cell.replace(",", ".") for cell in row] for n, row in rows.items()}
     return rows
 
@@ -108,16 +115,20 @@ def _is_header(row: Sequence[str], count: int, rows: int) -> bool:
     if rows > 1 and count > 2 and cells[:count] == list(map(str, range(count))):
         return True
     texts = [cell.lower() for cell in cells if not _is_number(cell)]
-    is_named = any(text in (*_LABEL_NAMES, *_INDEX_NAMES) for text in texts) and len(cells) > count
-    return len(texts) > 1 or len(texts) == len(cells) or is_named
+    is_numbered = [cell for cell in cells if _is_number(cell)] == list(map(str, range(count)))
+    names = [text for text in texts if text and not text.startswith("#")]
+    return len(names) > 1 or len(texts) == len(cells) or (is_numbered and bool(texts) and rows > 1)
 
 
 def _label_column(header: Sequence[str], rows: Sequence[Sequence[str]], columns: list[int]) -> int:
     if named := [k for k in columns if header and header[k] in _LABEL_NAMES]:
         return named[0]
+    if named := [k for k in (columns[-1], columns[0]) if header and header[k] == "y"]:
+        return named[0]
     ends = {k: {row[k].strip() for row in rows} for k in (columns[0], columns[-1])}
-    found = [k for k, cells in ends.items() if not all(map(_is_number, cells))]
-    found = found or [k for k, cells in ends.items() if all(float(c).is_integer() for c in cells)]
+    numbers = {k: [float(cell) for cell in cells if _is_number(cell)] for k, cells in ends.items()}
+    found = [k for k in ends if not numbers[k]]
+    found = found or [k for k in ends if all(map(float.is_integer, numbers[k]))]
     # An image's corners are often blank.
     found = (
         [k for k in found if len(ends[k]) > 1] or [k for k in found if ends[k] != {"0"}] or found

@@ -20,8 +20,8 @@ from bittrue.networks.network import Input, Network
 MAX_MEASURED_INPUTS = 1000
 
 _PIXELS = Levels(0, 255)
-# Of a step. Normalising a pixel in float32 leaves it about 1e-5 off.
-_GRID_TOLERANCE = 1e-3
+# Relative. Normalising a pixel takes three roundings to float32.
+_GRID_TOLERANCE = 2.0**-22
 _log = logging.getLogger(__name__)
 
 
@@ -87,8 +87,11 @@ def _grid_for(model: Path, source: Input, data: datasets.Dataset | None) -> Inpu
 
 def _holds(grid: InputGrid, data: datasets.Dataset) -> bool:
     levels = grid.levels
-    ranks = ((np.unique(data.values) - grid.offset) / grid.gain - levels.low) / levels.step
-    return bool((np.abs(ranks - np.rint(ranks).clip(0, levels.count - 1)) < _GRID_TOLERANCE).all())
+    values = np.unique(data.values).astype(np.float64)
+    ranks = np.rint(((values - grid.offset) / grid.gain - levels.low) / levels.step)
+    nearest = grid.gain * levels.values[ranks.clip(0, levels.count - 1).astype(int)]
+    allowed = _GRID_TOLERANCE * (np.abs(nearest) + abs(grid.offset))
+    return bool((np.abs(values - nearest - grid.offset) <= allowed).all())
 
 
 def _measured(kept: Kept, data: datasets.Dataset) -> Kept:

@@ -17,7 +17,7 @@ from bittrue.golden import _elementwise
 from bittrue.golden._shapes import MAX_SHIFT, MULTIPLIER_BITS, Requant, Window
 from bittrue.networks import clustering, curves, inference
 from bittrue.networks.checks import check
-from bittrue.networks.clustering import Precision
+from bittrue.networks.clustering import PRECISIONS, Precision
 from bittrue.networks.datasets import to_int8
 from bittrue.networks.network import COPIES, INPUT, POOLS, Layer, Network, Prior, Shape
 from bittrue.networks.scales import listed, peak, settle
@@ -113,10 +113,14 @@ def calibration_sample(network: Network, values: NDArray[np.floating]) -> NDArra
 
 
 def own_precision(network: Network) -> Precision:
-    """Return the least precision that keeps all weights that were trained at 4 bits or fewer."""
-    codes = network.prior.largest_codes.values() if network.prior else ()
-    narrow = [most for each in codes if (most := each.max()) <= -clustering.as_precision(4).low]
-    return next(each for each in clustering.PRECISIONS if max(narrow, default=0) <= -each.low)
+    """Return the least precision that keeps the weights that were trained quantised.
+
+    The 8-bit weights of a model that was calibrated, and so has ranges, do not count.
+    """
+    prior = network.prior or Prior({}, {})
+    sizes = [codes.max() for codes in prior.largest_codes.values()]
+    most = max((size for size in sizes if size <= 8 or not prior.ranges), default=0)
+    return next((each for each in PRECISIONS if most <= -each.low), PRECISIONS[-1])
 
 
 def _kept_weights(network: Network, prior: Prior, kind: Precision) -> dict[str, _Codes]:

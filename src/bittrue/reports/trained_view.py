@@ -29,7 +29,7 @@ def document(kept: Kept) -> dict[str, Any]:
     return {
         "precision": PRECISION,
         "inputs": kept.inputs,
-        "exact": kept.is_exact,
+        "exact": kept.is_exact and not (compared and compared.wrong),
         "layers": [_row(kept, None), *(_row(kept, layer) for layer in network.layers)],
         "compared": compared and {key: getattr(compared, key) for key in counts},
         "precisions": {
@@ -62,6 +62,8 @@ def show(console: Console, kept: Kept) -> None:
             + (f", {compared.ambiguous:,} at ambiguous thresholds." if compared.ambiguous else ".")
         )
     line = f"{kept.ours.agreement:.1%} of the answers are the model's."
+    if not kept.is_exact and kept.ours.error is not None:
+        line += f" Output error: {kept.ours.error:.1%}."
     if kept.ties:
         line += f" In {kept.ties:,}, the best scores tie and the model picks the other."
     if kept.ours.accuracy is not None:
@@ -86,8 +88,8 @@ def warnings(kept: Kept) -> list[str]:
         )
     if kept.is_exact and kept.compared and kept.compared.wrong:
         found.append(
-            f"{kept.compared.wrong:,} activations differ from the model's at thresholds that are "
-            "not flagged as ambiguous. Do not rely on this network."
+            f"{kept.compared.wrong:,} activations or scores differ from the model's, and no "
+            "ambiguous threshold explains that. Do not rely on this network."
         )
     return found + quantize_view.near_chance(kept.network, kept.theirs.accuracy)
 

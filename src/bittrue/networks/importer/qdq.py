@@ -113,5 +113,7 @@ def note_weights(step: Step, y: Tensor) -> None:
     codes = step.builder.codes
     if step.node.op in ("Conv", "Gemm", "MatMul") and step.node.inputs[1] in codes:
         sizes = np.abs(codes[step.node.inputs[1]])
+        if (sizes % 1).any():  # Around a zero point of a half, they are odd numbers of halves.
+            sizes = 2 * sizes
         rows = sizes if step.node.op == "Conv" or step.get("transB") else sizes.T
         step.builder.largest_codes[y.source] = rows.reshape(len(rows), -1).max(axis=1)

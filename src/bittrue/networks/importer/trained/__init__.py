@@ -32,7 +32,7 @@ from bittrue.networks.network import INPUT, Network
 
 __all__ = ["InputGrid", "Trained", "has_low_bit_activations", "is_trained", "read"]
 
-_LAYOUT = "Identity Dropout Cast Shape Transpose Reshape Flatten Squeeze Unsqueeze Pad"
+_LAYOUT = "Identity Dropout Shape Transpose Reshape Flatten Squeeze Unsqueeze Pad"
 _OPERATORS = READERS | {op: OPERATORS[op] for op in f"{_LAYOUT} Softmax LogSoftmax".split()}
 _NAMED_TYPES = {"BIPOLAR": BIPOLAR, "TERNARY": TERNARY, "BINARY": Levels(0, 1)}
 

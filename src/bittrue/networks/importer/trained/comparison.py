@@ -16,7 +16,10 @@ from bittrue.networks.importer.model_file import Node
 from bittrue.networks.importer.tensor import Order
 from bittrue.networks.importer.trained import Trained
 from bittrue.networks.importer.trained.state import Activation
-from bittrue.networks.network import INPUT
+from bittrue.networks.network import INPUT, Layer, Network
+
+# Of the largest score that a layer can give.
+_SCORE_TOLERANCE = 1e-5
 
 _Array = NDArray[Any]
 #: From the model's input to all of its tensors, by name.
@@ -28,8 +31,9 @@ class Comparison:
     """Each layer reads the model's own activations, so that one difference causes no others."""
 
     activations: int
-    #: Those that differ at a threshold which was flagged as ambiguous, and all others that differ.
+    #: Those that differ at a threshold which was flagged as ambiguous.
     ambiguous: int
+    #: All others that differ, and outputs that are further off than rounding explains.
     wrong: int
     #: The model's first output, as (N, C, H, W).
     output: NDArray[np.float64]
@@ -95,17 +99,11 @@ def _differences(trained: Trained, x: _Array, theirs: Mapping[str, _Array]) -> N
         thresholds = layer.thresholds if layer else network.input.thresholds
         if thresholds:
             found = trained.crossings.get(name)
-            rows = (found.nominal, found.earliest, found.latest) if found else [None] * 3
-            for tensors, values in zip(variants, rows, strict=True):
-                moved = (
-                    thresholds
-                    if tensors is variants[0] or values is None
-                    else replace(thresholds, values=values)
-                )
-                tensors[name] = _low_bit.threshold(
-                    low_bit.sums(layer, tensors) if layer else x, moved
-                )
-        elif layer and not layer.scores:
+            limits = (found.earliest, found.latest) if found else (thresholds.values,) * 2
+            for tensors, values in zip(variants, (thresholds.values, *limits), strict=True):
+                sums = low_bit.sums(layer, tensors) if layer else x
+                tensors[name] = _low_bit.threshold(sums, replace(thresholds, values=values))
+        elif layer:
             for tensors in variants:
                 tensors[name] = low_bit.apply(layer, tensors)
         if activation := trained.activations.get(name):
@@ -117,7 +115,20 @@ def _differences(trained: Trained, x: _Array, theirs: Mapping[str, _Array]) -> N
             counts += (ours.size, (differs & is_allowed).sum(), (differs & ~is_allowed).sum())
             for tensors in variants:
                 tensors[name] = levels
+    last = network.layer(network.outputs[0])
+    wanted = _as_layer(theirs[trained.output], trained.output_order, last.shape)
+    errors = np.abs(variants[0][last.name] * last.scale - wanted)
+    counts[2] += (errors > _tolerance(network, last)).sum()
     return counts
+
+
+def _tolerance(network: Network, last: Layer) -> float:
+    """Return how far rounding can take an output from the model's. It grows with the range."""
+    if not last.scores:
+        return last.scale / 2
+    largest = low_bit.largest_sums(last, [network.levels_of(name) for name in last.inputs])
+    steps = largest * np.abs(last.scores.multipliers) + np.abs(last.scores.offsets)
+    return last.scale * (1 + _SCORE_TOLERANCE * steps.max() / 2**last.scores.fraction_bits)
 
 
 def _ranks(activation: Activation, tensor: _Array, shape: tuple[int, ...]) -> NDArray[np.intp]:

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import TensorProto
 
 from bittrue.golden._low_bit import Levels
 from bittrue.networks.importer import activations, affine, qdq, qonnx
-from bittrue.networks.importer.operators import Step, reads
+from bittrue.networks.importer.operators import OPERATORS, Step, reads
 from bittrue.networks.importer.qonnx import Quantiser
-from bittrue.networks.importer.tensor import Floats, Grid
+from bittrue.networks.importer.tensor import Floats, Grid, Tensor
 from bittrue.networks.importer.trained import endings
 from bittrue.networks.importer.trained.chain import ROUNDING, Function
 from bittrue.networks.importer.trained.state import READERS, Coded, coded, column, progress
@@ -32,7 +33,7 @@ _INTEGERS = {
 
 def _then(step: Step, x: Coded, *functions: Callable[[Floats], Floats]) -> Coded:
     """Return `x` after one more step: a function, and its margin if it has one."""
-    return replace(x, chain=x.chain.then(Function(step.node, *functions)))
+    return replace(x, chain=x.chain.then(Function(step.node, *functions)), averaged=None)
 
 
 def with_constant(step: Step) -> Coded:
@@ -56,6 +57,20 @@ def _batch_norm(step: Step) -> Coded:
         lambda v: (v - mean) * gain + bias,
         lambda v: 6 * ROUNDING * ((np.abs(v) + np.abs(mean)) * np.abs(gain) + np.abs(bias)),
     )
+
+
+@reads(
+    "Cast",
+    "to saturate round_mode",
+    after_pad=True,
+    after_softmax=True,
+    on_integers=True,
+    table=READERS,
+)
+def _cast(step: Step) -> Tensor | NDArray[Any]:
+    if step.get("to") in (TensorProto.FLOAT16, TensorProto.BFLOAT16):
+        raise step.refused("a model that was trained quantised must compute in float32")
+    return OPERATORS["Cast"].read(step)
 
 
 @reads("Relu", table=READERS)

@@ -27,7 +27,6 @@ _Encode = Callable[[NDArray[Any]], NDArray[Any]]
 _INPUT_PLACES = np.array([[np.float32(2.0**60).view(np.int32)]], np.int64)
 # Products and offsets stay below this, so that their sum fits int64.
 _PRODUCT_BITS = 60
-_LINE_POINTS = np.linspace(-1, 1, 257)
 
 
 def summed(builder: Progress, node: Node, x: Coded) -> Coded:
@@ -54,7 +53,10 @@ def thresholded(builder: Progress, node: Node, x: Coded, encode: _Encode, levels
         raise node.refused("it has only one level")
     x = summed(builder, node, x)
     assert x.unquantised
-    name, done = x.unquantised, replace(x, chain=Chain(), unquantised=None, pooled=None, held=None)
+    name, done = (
+        x.unquantised,
+        replace(x, chain=Chain(), unquantised=None, pooled=None, averaged=None, held=None),
+    )
     if name == INPUT:
         if builder.input_thresholds:
             raise _shared(node)
@@ -92,11 +94,29 @@ def line_of(builder: Progress, node: Node, x: Coded) -> tuple[Coded, Line]:
         )
     line = x.chain.line(builder.levels_of(x.source).values[None])
     if line is None:
+        x = _clipped(builder, x)
+        line = x.chain.line(builder.levels_of(x.source).values[None])
+    if line is None:
         raise node.refused(
             f"its input is not in even steps after {x.chain.functions[-1].node}. "
             f"A quantiser of at most {MAX_BITS} bits must follow that."
         )
     return x, line
+
+
+def _clipped(builder: Progress, x: Coded) -> Coded:
+    """Give a final Relu or Clip thresholds of its own, if all that it gives are levels."""
+    *earlier, last = x.chain.functions
+    before, points = Chain(tuple(earlier)), builder.levels_of(x.source).values[None]
+    line = before.line(points)
+    if line is None or not line.gain.all():
+        return x
+    codes = (x.chain.exact(points) - line.offset) / line.gain
+    levels = Levels(int(min(np.rint(codes.min()), 0)), int(max(np.rint(codes.max()), 1)))
+    if not np.allclose(codes, np.rint(codes), rtol=0, atol=1e-5) or levels.bits > MAX_BITS:
+        return x
+    y = thresholded(builder, last.node, x, lambda v: np.rint((v - line.offset) / line.gain), levels)
+    return replace(y, chain=before)
 
 
 def as_output(builder: Progress, node: Node, x: Coded) -> Coded:
@@ -116,7 +136,7 @@ def as_output(builder: Progress, node: Node, x: Coded) -> Coded:
     if x.unquantised != x.source or x.source not in x.owned:
         raise node.refused("an output without a quantiser must come straight from its own layer")
     largest = builder.largest_sums(x.source)
-    line = Chain(functions[:-1] if is_rectified else functions).line(largest * _LINE_POINTS)
+    line = Chain(functions[:-1] if is_rectified else functions).line(_probes(largest))
     if line is None:
         raise node.refused(
             f"an output must be a layer's sums times a gain, or be quantised to at most {MAX_BITS} "
@@ -125,6 +145,12 @@ def as_output(builder: Progress, node: Node, x: Coded) -> Coded:
     scores, scale = _scores(line, int(largest.max()))
     builder.change(x.source, scores=scores, scale=scale, slope=0.0 if is_rectified else 1.0)
     return x
+
+
+def _probes(largest: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return sums from all over the range. Each has its neighbour, so that a rounding shows."""
+    spread = np.rint(largest * np.linspace(-1, 1, 129)).astype(np.int64)
+    return np.sort(np.hstack([spread, np.minimum(spread + 1, largest)]))
 
 
 def _scores(line: Line, largest_sum: int) -> tuple[Scores, float]:

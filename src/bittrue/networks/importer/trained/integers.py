@@ -41,7 +41,8 @@ class Product:
 def weights_of(real: Floats, known: NDArray[Any] | None) -> Weights:
     """Return rows of weights as integers: the `known` codes if they fit, or any others that do."""
     for codes in (known, np.rint(real)):
-        if codes is not None and np.abs(codes).max() <= MAX_WEIGHT:
+        # A zero point need not be a whole number.
+        if codes is not None and np.abs(codes).max() <= MAX_WEIGHT and not (codes % 1).any():
             steps, fits = _fit(real, codes)
             if fits.all():
                 return Weights(real, codes, steps)

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from bittrue.golden._shapes import Window
 from bittrue.networks.importer import affine, joins, layers, pools, windows
+from bittrue.networks.importer.model_file import check_size
 from bittrue.networks.importer.operators import Step, reads
 from bittrue.networks.importer.tensor import Floats, Tensor
 from bittrue.networks.importer.trained import elementwise, endings, integers
 from bittrue.networks.importer.trained.chain import ROUNDING, Chain, Function, Line
 from bittrue.networks.importer.trained.state import READERS, Coded, coded, progress
-from bittrue.networks.network import INPUT
+from bittrue.networks.network import INPUT, Layer, Shape
 
 
 @reads("Conv", f"{windows.ATTRIBUTES} group", after_pad=True, table=READERS)
@@ -29,19 +30,37 @@ def _conv(step: Step) -> Tensor:
 
 @reads("Gemm MatMul", "alpha beta transA transB", table=READERS)
 def _fully_connected(step: Step) -> Tensor:
-    x, (real, bias) = step.tensor(), layers.matrix_parts(step)
+    x, (real, bias) = coded(step), layers.matrix_parts(step)
     known = step.builder.codes.get(step.node.inputs[1])
     if known is not None:
         known = affine.in_source_order(step.builder, x, known if step.get("transB") else known.T)
     real = affine.in_source_order(step.builder, x, real)
+    if x.averaged and x.unquantised and x.owned:
+        # An average with no quantiser is linear, so each weight is spread over its window.
+        pool, shape = step.builder.remove(x.source), step.builder.shape_of(x.averaged)
+        check_size(len(real) * math.prod(shape))
+        real = _spread(real, pool, shape) / math.prod(pool.window.kernel)
+        known = None if known is None else _spread(known, pool, shape)
+        step = replace(step, operands=(x.averaged, *step.operands[1:]))
     y = _weighted(step, "fc", (len(real), 1, 1), real, known, bias)
     return y.reshaped((*x.dims[:-1], len(real)))
+
+
+def _spread(rows: NDArray[Any], pool: Layer, shape: Shape) -> Floats:
+    """Turn weights on the sums of a pool's windows into weights on its input, of this `shape`."""
+    (channels, height, width), (top, left, bottom, right) = shape, pool.window.padding
+    padded = np.zeros((len(rows), channels, top + height + bottom, left + width + right))
+    down, across = pool.window.stride
+    for row, column in np.ndindex(pool.window.kernel):
+        taps = padded[..., row::down, column::across]
+        taps[..., : pool.shape[1], : pool.shape[2]] += rows.reshape(-1, *pool.shape)
+    return padded[..., top : top + height, left : left + width].reshape(len(rows), -1)
 
 
 def _weighted(
     step: Step,
     op: str,
-    shape: tuple[int, int, int],
+    shape: Shape,
     real: Floats,
     known: NDArray[Any] | None,
     bias: Floats,
@@ -67,7 +86,7 @@ def _add_sums(
     step: Step,
     x: Coded,
     op: str,
-    shape: tuple[int, int, int],
+    shape: Shape,
     weights: integers.Weights,
     bias: Floats,
     groups: int,
@@ -98,13 +117,13 @@ def _pool(step: Step, x: Tensor, window: Window) -> Tensor:
     # A runtime may multiply by the reciprocal, which is exact only for a power of two.
     rounding = 2 * ROUNDING / area if area & (area - 1) else 0
     mean = Function(step.node, lambda v: v / area, lambda v: rounding * np.abs(v))
-    return replace(y, chain=y.chain.then(mean))
+    return replace(y, chain=y.chain.then(mean), averaged=x)
 
 
 pools.register(_pool, READERS)
 
 
-def _max_pool(step: Step, x: Coded, window: Window, shape: tuple[int, int, int]) -> Coded:
+def _max_pool(step: Step, x: Coded, window: Window, shape: Shape) -> Coded:
     """Thresholds keep the order of the sums, so they go before the pool, which then is narrow."""
     builder = progress(step)
     if x.unquantised == INPUT:

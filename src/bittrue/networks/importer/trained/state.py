@@ -29,6 +29,8 @@ class Coded(Tensor):
     unquantised: str | None = None
     #: If a max pool came since those sums: a column of the sign that they had gained by then.
     pooled: Floats | None = None
+    #: If it is an average pool's result and no step has followed: what that pool read.
+    averaged: "Coded | None" = None
     #: Between a QuantizeLinear and its DequantizeLinear, the integers that it can hold.
     held: Levels | None = None
 
