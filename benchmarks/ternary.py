@@ -82,7 +82,7 @@ def plot(points: list[Point], path: Path) -> None:
         xlabel="LUTs, estimated by Yosys",
         ylabel="Images a second, at an assumed 100 MHz",
         yscale="log",
-        xlim=(0, 1.15 * max(point.area.luts for point in points)),
+        xlim=(0, 1.25 * max(point.area.luts for point in points)),
     )
     axes.grid(alpha=0.3)
     axes.legend(title="Bottleneck", loc="lower right")

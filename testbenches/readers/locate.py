@@ -182,7 +182,7 @@ def _choose(tree: Tree) -> tuple[PurePosixPath, str, PurePosixPath]:
         designs = {base: found for base, found in designs.items() if found[0]} or designs
     outermost = [base for base in designs if designs.keys().isdisjoint(base.parents)]
     if len(outermost) > 1:
-        names = ", ".join(str(base) for base in outermost[:8])
+        names = ", ".join(str(base) for base in sorted(outermost)[:8])
         raise InputError(f"{tree.origin} holds several designs; name one of them: {names}")
     return outermost[0], *designs[outermost[0]]
 

@@ -20,6 +20,8 @@ from bittrue.testbenches.run.runner import Outcome, Runner, file_stem
 from bittrue.vectors.case import Call, Case, Values
 from bittrue.vectors.timing import IDEAL, RANDOM
 
+_WITHOUT_IT = "To check the RTL with drawn calls instead, give the same folder to: bittrue sim"
+
 
 @dataclass(frozen=True)
 class Cosimulation:
@@ -40,13 +42,13 @@ def cosimulate(bench: BenchDefinition, settings: Settings, command: str) -> Cosi
         if cpp.predictor.is_sampled:
             # Such a device cannot wait for the test bench. If it gives what the C++ gave, the test
             # bench has had its results all the same.
-            run = cpp.run_test_bench(None, keeps_all=True)
+            run = _built(cpp).run_test_bench(None, keeps_all=True)
             first = runner.run(replace(blank, calls=run.calls), waves)
             passed, failure = first.report(), first.failure
         else:
             with runner.live(blank, waves) as make:
                 live = _Live(make)
-                run = cpp.run_test_bench(live.answer)
+                run = _built(cpp).run_test_bench(live.answer)
             passed, failure = live.passed or Outcome(blank, (), None).report(), live.failure
         case = replace(blank, calls=run.calls)
         if run.fault and not failure:
@@ -84,6 +86,16 @@ def _reference(bench: BenchDefinition) -> CppReference:
             "signature with: bittrue sim"
         )
     return bench.cpp
+
+
+def _built(cpp: CppReference) -> CppReference:
+    """If only the test bench does not compile, there is still a way to a verdict."""
+    _ = cpp.programs.models
+    try:
+        _ = cpp.programs.test_bench
+    except InputError as error:
+        raise InputError(f"{error}\n{_WITHOUT_IT}") from None
+    return cpp
 
 
 class _Live:
@@ -133,6 +145,8 @@ def _judged(run: TestBenchRun, project: Project, command: str) -> Failure | None
         lines.append(f"The project lists {', '.join(project.missing)}, which was not found.")
     if run.count:
         lines.append("The RTL equalled the C++ in every call, so the RTL is not to blame.")
+    elif not (ending.crash or ending.status):
+        lines += ["If a macro switches the call on, define it with --cflags=-DNAME.", _WITHOUT_IT]
     return Failure(report.TEST_BENCH, max(run.count - 1, 0), "\n  ".join(lines), command=command)
 
 

@@ -102,7 +102,7 @@ def test_the_test_bench_gets_the_results_of_the_rtl(tmp_path, handshakes):
     [
         ("3 5", "test_bench", "exit status 5.\n  The RTL equalled the C++ in every call"),
         ("3 -1", "test_bench", "the test bench crashes (Aborted)"),
-        ("0 0", "test_bench", "never called handshakes"),
+        ("0 0", "test_bench", "never called handshakes.\n  If a macro"),
         ("17 0", "cpp", "reads `table[16]`, but `table` has 16 values"),
     ],
 )
@@ -110,6 +110,12 @@ def test_a_failure_that_is_not_the_rtls_says_so(tmp_path, handshakes, given, kin
     _, report = cosim(handshakes(given), tmp_path, status=1)
     (failure,) = failures(report)
     assert failure["kind"] == kind and message in failure["message"]
+
+
+def test_a_test_bench_that_does_not_compile_points_to_drawn_calls(tmp_path, handshakes):
+    (tmp_path / "broken.cpp").write_text("T<float> a;")
+    output = cli("cosim", handshakes("3 0"), "--tb", "broken.cpp", cwd=tmp_path, status=2)
+    assert "broken.cpp does not compile" in output and "folder to: bittrue sim" in output
 
 
 def test_stated_files_and_flags_are_kept_for_the_other_commands(tmp_path, handshakes):
