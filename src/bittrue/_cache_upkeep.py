@@ -62,6 +62,7 @@ def clear(tools: bool) -> int:
         if not any(any(_ours(kind)) for kind in _kinds()):
             return 0
         with _alone():
+            (root / GROWN).unlink(missing_ok=True)
             return sum(discard(kind) for kind in _kinds() if tools or kind != TOOLS)
     except BlockingIOError:
         raise ToolError(

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from hypothesis import Phase, find, settings
 from hypothesis.errors import NoSuchExample
-from support import GAIN, GAIN_BENCH, IS_NIGHTLY, cli, edited, fast_bench_file, needs_xls
+from support import GAIN, GAIN_BENCH, IS_NIGHTLY, cli, edited, fast_bench_file, needs_xls, nightly
 
 from bittrue.hls import fast as hls
 from bittrue.testbenches.bench import loader
@@ -67,7 +67,17 @@ def gain_bench(tmp_path, *edits):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize(
-    "bug", [*(pytest.param(bug, marks=needs_xls) for bug in DSLX_BUGS), "beat-lost-under-stall"]
+    "bug",
+    [
+        # Each takes a build of its own, so `make test` has one in the DSLX and one in the shell.
+        *(
+            pytest.param(
+                bug, marks=needs_xls if bug == "at-least-for-above" else [needs_xls, nightly]
+            )
+            for bug in DSLX_BUGS
+        ),
+        "beat-lost-under-stall",
+    ],
 )
 def test_a_subtle_bug_is_found_shrunk_and_replayed(tmp_path, bug, seed):
     bench = fast_bench_file(tmp_path, planted(tmp_path, bug))

@@ -252,9 +252,9 @@ def test_predicting_writes_nothing(tmp_path):
     [
         ("generate absent.npz", "cannot read absent.npz"),
         ("generate model.ONNX", "Make one with `bittrue quantize`"),
-        ("generate lenet --preset quick", "choose from serial, paper, balanced"),
+        ("generate lenet --preset fastest", "choose from serial, paper, balanced"),
         ("generate lenet --preset paper --cycles 9", "is for the preset balanced"),
-        ("generate lenet --cycles 100", "conv1 cannot take under 2,880 cycles"),
+        ("generate lenet --cycles 100", "conv1 cannot take under 576 cycles"),
         ("generate lenet --parallel conv9=2", "no layer `conv9`; the layers are conv1, pool1"),
         ("generate lenet --parallel conv2=51", "conv2: it can have 1 to 50 accumulators, not 51"),
         ("generate lenet --parallel pool1=2x2", "pool1: a pool's accumulators take one input each"),

@@ -89,7 +89,13 @@ def test_no_unknown_value_reaches_an_output_on_icarus():
 @needs_xls
 @pytest.mark.parametrize(
     ("profile", "lanes", "bus_bits"),
-    [("opencv", 1, 128), ("sad", 1, 32), ("sad8", 4, 64), ("opencv", 4, 32), ("sad", 16, 64)],
+    [
+        ("opencv", 1, 128),
+        ("sad8", 4, 64),
+        ("sad", 16, 64),
+        pytest.param("sad", 1, 32, marks=nightly),
+        pytest.param("opencv", 4, 32, marks=nightly),
+    ],
 )
 def test_other_lane_counts_pass_the_regression(profile, lanes, bus_bits):
     fast.bench(profile, lanes, bus_bits).check(examples=60)

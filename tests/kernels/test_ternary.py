@@ -144,12 +144,12 @@ def test_the_accumulators_are_as_wide_as_the_model_derives():
     [
         (
             "ternary-fc",
-            "std::flog2(u32:128 * TERMS) + u32:2",
-            "std::flog2(u32:128 * TERMS) + u32:1",
+            "std::flog2(PRODUCT * TERMS as u64) as u32 + u32:2",
+            "std::flog2(PRODUCT * TERMS as u64) as u32 + u32:1",
         ),
         ("ternary-conv", "(beyond_half || tail[1+:u1])", "true"),
         ("ternary-conv", "in_rows && in_columns && in_run", "in_rows && in_columns"),
-        ("ternary-maxpool", "{ s8:-128 } else { s8:0 }", "{ s8:-127 } else { s8:0 }"),
+        ("ternary-maxpool", "{ s64:-1 << (VALUE_BITS - u32:1) }", "{ s64:-127 }"),
         ("ternary-avgpool", "if is_tie { rounded & u8:0xfe }", "if is_tie { rounded }"),
     ],
     ids=["narrow sum", "ties up", "spare weights", "padding wins", "mean's ties"],

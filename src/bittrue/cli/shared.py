@@ -51,16 +51,16 @@ def options(*groups: Group) -> Callable[[_Command], _Command]:
 
     def decorate(command: _Command) -> _Command:
         @functools.wraps(command)
-        def run(context: typer.Context, **own: Any) -> None:
-            values = {name: own.pop(name) for name in shared}
+        def run(*arguments: Any, context: typer.Context | None = None, **own: Any) -> None:
+            values = {name: own.pop(name, default) for name, (_, default) in shared.items()}
             for pair in _RIVALS:
-                typed = [name for name in pair if _is_typed(context, name)]
+                typed = [name for name in pair if context and _is_typed(context, name)]
                 for name in (name for name in pair if typed and name not in typed):
                     values.pop(name, None)
             conditions = Conditions(*(values.pop(name, None) for name in CONDITIONS))
             values.setdefault("no_html", "no_html" not in shared)
             folder = values.pop("out", DEFAULT_OUT)
-            command(Views(folder=folder, conditions=conditions, **values), **own)
+            command(Views(folder=folder, conditions=conditions, **values), *arguments, **own)
 
         _, *own = inspect.signature(command).parameters.values()
         parameters = [*own, *added]
