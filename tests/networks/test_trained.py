@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
-from onnx_support import FLATTEN, RELU, aside, average_pool, max_pool, normal, op
+from onnx import TensorProto, helper
+from onnx_support import FLATTEN, RELU, aside, average_pool, max_pool, model_of, normal, op
 from support import IS_NIGHTLY, ROOT, cli, plant
 from trained_support import BATCH, BREVITAS, DOMAIN, Drawn, bipolar, compared, quant, save
 
@@ -144,6 +145,28 @@ def test_a_wrong_score_counts_although_every_activation_is_right():
     assert compared(
         BREVITAS / "sequence.onnx", normal(2, 3, 20), replace(trained, network=network)
     ).wrong
+
+
+@pytest.mark.parametrize("has_zero_points", [True, False])
+def test_qdq_on_4_bit_types_equals_onnx_runtime(has_zero_points, tmp_path):
+    def pair(scale, kind):
+        grid = (scale, np.zeros((), helper.tensor_dtype_to_np_dtype(kind)))[: 1 + has_zero_points]
+        stated = {} if has_zero_points else {"output_dtype": kind}
+        return op("QuantizeLinear", *grid, **stated), op("DequantizeLinear", *grid)
+
+    codes = CODES.astype(helper.tensor_dtype_to_np_dtype(TensorProto.INT4))
+    model = model_of(
+        *pair(0.3, TensorProto.INT4), aside("DequantizeLinear", codes, 0.07),
+        op("Gemm", "t2", transB=1), *pair(0.17, TensorProto.UINT4), shape=(1, 40), opset=21,
+    )  # fmt: skip
+    onnx.save(model, tmp_path / "m.onnx")
+    kept = keep(tmp_path / "m.onnx", normal(50, 40))
+    assert (kept.network.input.levels, kept.network.levels_of("fc1")) == (
+        Levels(-8, 7),
+        Levels(0, 15),
+    )
+    np.testing.assert_array_equal(kept.network.layers[0].weights, CODES)
+    assert (kept.compared.activations, kept.compared.wrong) == (50 * 46, 0)
 
 
 def keep(path, data, **normalisation):

@@ -15,7 +15,7 @@ from bittrue.errors import InputError
 SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_TABLE_BYTES = 256 << 20
 
-# So is `y` a label's name, but it can be a coordinate's too.
+# `y` can also be a coordinate, so `_label_column` takes it only at either end of a row.
 _LABEL_NAMES = ("label", "labels", "class", "target")
 # What pandas and spreadsheets put before the data.
 _INDEX_NAMES = ("", "unnamed: 0", "index", "id")
@@ -99,7 +99,8 @@ def _rows(text: str) -> dict[int, list[str]]:
         cells = [cell.strip() for row in rows.values() for cell in row if "," in cell]
         if cells and all(re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+", cell) for cell in cells):
             raise InputError(
-                f"the comma in {cells[0]} could mark thousands or decimals. Save it without"
+                f"the comma in {cells[0]} could mark thousands or decimals. Use a decimal "
+                "point, and no separator for thousands."
             )
         rows = {n: [cell.replace(",", ".") for cell in row] for n, row in rows.items()}
     return rows

@@ -23,11 +23,8 @@ _ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.
 # Runtimes approximate the sigmoid and tanh to about this.
 _CURVE_ERROR = 16 * ROUNDING
 _INTEGERS = {
-    f"{sign}int{bits}": Levels(0, 2**bits - 1)
-    if sign
-    else Levels(-(2**bits) // 2, 2**bits // 2 - 1)
-    for sign in ("", "u")
-    for bits in (2, 4, 8, 16)
+    **{f"uint{bits}": Levels(0, 2**bits - 1) for bits in (2, 4, 8, 16)},
+    **{f"int{bits}": Levels(-(2**bits) // 2, 2**bits // 2 - 1) for bits in (2, 4, 8, 16)},
 }
 
 
