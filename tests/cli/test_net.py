@@ -52,6 +52,7 @@ def test_efficientnets_64_layers_are_exact_varied_and_near_the_limit(tmp_path, c
         np.testing.assert_array_equal(saved["output"], wanted, strict=True)
 
 
+@nightly
 def test_the_papers_table_comes_from_running_its_schedules(tmp_path):
     output = cli("schedules", "--json", "r.json", cwd=tmp_path)
     found = json.loads((tmp_path / "r.json").read_text())["schedules"]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import GAIN, GAIN_BENCH, ROOT, cli, edited, fault_of, gain_call, run_cocotb
+from support import GAIN, GAIN_BENCH, ROOT, cli, edited, fault_of, gain_call, nightly, run_cocotb
 
 import bittrue
 from bittrue._cache import cached
@@ -219,6 +219,7 @@ def test_an_old_verilator_with_installing_off_is_a_missing_tool(tmp_path):
     assert not list(Path(tmp_path, "tools").glob("*/*"))
 
 
+@nightly
 def test_tools_install_and_work_in_a_cache_with_an_awkward_name(tmp_path):
     cache = str(tmp_path / "my cache ü")
     assert "PASS" in cli("sim", GAIN_BENCH, cwd=tmp_path, BITTRUE_CACHE=cache)

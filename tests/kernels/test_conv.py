@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import cli, needs_xls
+from support import cli, needs_xls, nightly
 
 import bittrue
 from bittrue.golden import conv as golden
@@ -120,7 +120,7 @@ def test_no_commands_do_nothing_and_a_bus_error_is_reported(dut):
 
 
 @needs_xls
-@pytest.mark.parametrize("lanes", [16, 128])
+@pytest.mark.parametrize("lanes", [16, pytest.param(128, marks=nightly)])
 def test_other_lane_counts(lanes):
     conv.bench(lanes).check(timing="random")
 

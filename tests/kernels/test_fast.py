@@ -75,8 +75,17 @@ def assert_exact_at_awkward_sizes(export, profile, sizes=AWKWARD, **how):
     assert corners
 
 
-@pytest.mark.parametrize("bus_models", ["native", "cocotbext"])
-@pytest.mark.parametrize(("profile", "bus_bits"), [("opencv", 64), ("sad", 128), ("sad8", 32)])
+@pytest.mark.parametrize(
+    ("profile", "bus_bits", "bus_models"),
+    [
+        ("opencv", 64, "native"),
+        ("sad", 128, "native"),
+        ("sad8", 32, "native"),
+        ("sad8", 32, "cocotbext"),
+        pytest.param("opencv", 64, "cocotbext", marks=nightly),
+        pytest.param("sad", 128, "cocotbext", marks=nightly),
+    ],
+)
 def test_every_profile_is_exact_on_both_sets_of_bus_models(profile, bus_bits, bus_models):
     export = fast.export(profile, bus_bits=bus_bits)
     assert_exact_at_awkward_sizes(export, profile, bus_models=bus_models)

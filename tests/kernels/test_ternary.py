@@ -97,7 +97,7 @@ def random_design(seed):
 
 
 @needs_xls
-@pytest.mark.parametrize("seed", range(40 if IS_NIGHTLY else 4))
+@pytest.mark.parametrize("seed", range(40) if IS_NIGHTLY else [2, 3])
 def test_any_chain_is_exact_and_takes_the_predicted_cycles(seed):
     design = random_design(seed)
     has_weights = any(stage.engine.has_weights for stage in design.stages)
