@@ -5,7 +5,7 @@ in the tensor's `chain`, until a quantiser turns them all into that layer's thre
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -80,22 +80,29 @@ class Trained:
 
 def has_low_bit_activations(model: Model) -> bool:
     """Say whether it quantises an activation in a way that plain 8-bit QDQ does not."""
-    return any(_is_low_bit(model, node) for node in model.computed_nodes())
+    return _any_is_low_bit(model, model.computed_nodes())
 
 
 def is_trained(model: Model) -> bool:
     """Say whether it quantises activations, and is more than plain 8-bit QDQ."""
-    has_quantiser = any(node.op == "QuantizeLinear" for node in model.computed_nodes())
-    is_low_bit = any(_is_low_bit(model, node) for node in model.nodes)
-    return has_low_bit_activations(model) or (has_quantiser and is_low_bit)
+    computed = model.computed_nodes()
+    has_quantiser = any(node.op == "QuantizeLinear" for node in computed)
+    return _any_is_low_bit(model, model.nodes if has_quantiser else computed)
 
 
-def _is_low_bit(model: Model, node: Node) -> bool:
-    if node.op != "DequantizeLinear":
-        return node.op in qonnx.OPS
-    is_clipped = any(each.op == "Clip" and node.inputs[0] in each.outputs for each in model.nodes)
-    arrays = (model.constants[name] for name in node.inputs if name in model.constants)
-    return is_clipped or any(array.dtype.name.endswith(("int2", "int4")) for array in arrays)
+def _any_is_low_bit(model: Model, nodes: Sequence[Node]) -> bool:
+    clipped = {name for node in model.nodes if node.op == "Clip" for name in node.outputs}
+
+    def is_low_bit(node: Node) -> bool:
+        if node.op != "DequantizeLinear":
+            return node.op in qonnx.OPS
+        types = (
+            model.constants[name].dtype.name for name in node.inputs if name in model.constants
+        )
+        is_clipped = not clipped.isdisjoint(node.inputs[:1])
+        return is_clipped or any(name.endswith(("int2", "int4")) for name in types)
+
+    return any(map(is_low_bit, nodes))
 
 
 def read(model: Model, name: str, grid: InputGrid | None = None) -> Trained:
