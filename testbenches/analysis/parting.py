@@ -206,5 +206,5 @@ def _assignments(member: Any) -> Iterator[tuple[str, Sequence[str]]]:
         if member.procedureKind == ast.ProceduralBlockKind.Initial:
             return
         sources = () if re.search(r"\b(pos|neg)edge\b", text) else names_in(text)
-        driven = set(re.findall(r"(\w+)\s*(?:\[[^\]=]*\]\s*)?<?=(?!=)", text))
+        driven = set(re.findall(r"\b(\w+)\s*(?:\[[^\]=]*\]\s*)?<?=(?!=)", text))
         yield from ((name, [s for s in sources if s not in driven]) for name in driven)

@@ -58,7 +58,7 @@ class Unit:
 
     def pragmas(self) -> Iterator[tuple[Path, int, str]]:
         """Yield what follows each `#pragma HLS`, with its file and line."""
-        for found in re.finditer(r"^\s*#pragma HLS (.*)", self.text, re.M | re.I):
+        for found in re.finditer(r"^[ \t]*#pragma HLS (.*)", self.text, re.M | re.I):
             mark = _LINE_MARK.match(self.text, self.text.rfind("\n# ", 0, found.start(1)) + 1)
             if mark:
                 line = int(mark[1]) + self.text.count("\n", mark.end() + 1, found.start(1))

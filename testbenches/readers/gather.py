@@ -74,7 +74,7 @@ def _is_same_design(packaged: Files, solution: Files) -> bool:
 
 def _logic(text: str) -> list[str]:
     """Return the ports and the datapath. Packaging edits ROM paths, and adds a deadlock monitor."""
-    statements = re.findall(r"^\s*(?:assign|input|output)\b[^;]*", without_comments(text), re.M)
+    statements = re.findall(r"^[ \t]*(?:assign|input|output)\b[^;]*", without_comments(text), re.M)
     return [" ".join(each.split()) for each in statements if "ap_local_" not in each]
 
 
@@ -117,7 +117,8 @@ def _entries(path: Path, within: list[Path], seen: set[Path]) -> Iterator[tuple[
         return
     seen.add(path.resolve())
     text = to_text(read_bytes(path, MAX_LIST_BYTES, "a file list"))
-    lexer = shlex.shlex(re.sub(r"(?<!\S)(//[^\n]*|/\*.*?\*/)", "", text, flags=re.S), posix=True)
+    text = re.sub(r"(?<!\S)(//[^\n]*|/\*.*?(\*/|\Z))", "", text, flags=re.S)
+    lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.escape, lexer.quotes = True, "", '"'
     try:
         words = iter(list(lexer))

@@ -18,7 +18,7 @@ from bittrue.testbenches.readers.expansion import check_expansion
 MAX_PIN_BITS = 4096
 MAX_INSTANCES = 200_000
 _SLICE = re.compile(r"(^|_)regslice_(both|forward|reverse)(_w1)?$")
-_MARKED_TOP = re.compile(r'CORE_GENERATION_INFO\s*=\s*"[^"]*HLS_[^"]*"\s*\*\)\s*module\s+(\w+)')
+_MARKED_TOP = re.compile(r'CORE_GENERATION_INFO\s*=\s*"(?=[^"]*HLS_)[^"]*"\s*\*\)\s*module\s+(\w+)')
 
 
 class VerilogSyntaxError(InputError):
@@ -196,7 +196,8 @@ def signals_of(instance: Any) -> dict[str, int]:
 
 
 def names_in(text: object) -> list[str]:
-    return re.findall(r"(?<![\w'$])[A-Za-z_][\w$]*", re.sub(r"//.*|/\*(?s:.*?)\*/", "", str(text)))
+    code = re.sub(r"//.*|/\*(?s:.*?)(?:\*/|\Z)", "", str(text))
+    return re.findall(r"(?<![\w'$])[A-Za-z_][\w$]*", code)
 
 
 def nets_by_port(instance: Any) -> dict[str, list[str]]:

@@ -147,6 +147,17 @@ def test_long_input_takes_linear_time():
     assert attempt(export_of, {f"{index}/a.v": "" for index in range(2500)}) is None
 
 
+@pytest.mark.parametrize(
+    "name", ["syn/verilog/gain_bursts.v", "syn/verilog/gain.tcl", "directives.tcl", "script.tcl"]
+)
+@pytest.mark.parametrize("filler", ["\n", " \n", "/* ", "[ "], ids=repr)
+def test_a_long_run_of_blank_lines_or_open_brackets_takes_linear_time(name, filler):
+    files = under("syn/verilog")
+    files[name] = files.get(name, "") + filler * 200_000 + "// The end\n"
+    export = attempt(export_of, files)
+    assert filler.strip() or export.top == "gain"
+
+
 @pytest.mark.parametrize("name", ["constint", "volatilefloat", "signed unsigned"])
 def test_a_name_that_only_looks_like_a_c_type_is_unknown(name):
     assert parse_element(name) is None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bittrue.testbenches.design.export import HANGS_ON_EARLY_DATA, WAITS_FOR_AWREADY
 
-_INSTANCE = re.compile(r"^(\w+_m_axi) #\((.*?)\)\s*\w+_m_axi_U\s*\((.*?)\);", re.M | re.S)
+_INSTANCE = re.compile(r"^(\w+_m_axi) #\(([^;#]*?)\)\s*\w+_m_axi_U\s*\(([^;#]*)\);", re.M)
 _HOLDS_DATA_BACK = re.compile(r"valid\s*&\s*\(throttl_cnt\s*>\s*0\)", re.I)
 
 

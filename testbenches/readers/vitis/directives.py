@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from bittrue._reading import MALFORMED, parse_json
 from bittrue.testbenches.design.wholes import Cut
 
-_COMMAND = re.compile(r"^\s*set_directive_(\w+)\s+(.*)", re.M)
+_COMMAND = re.compile(r"^[ \t]*set_directive_(\w+)\s+(.*)", re.M)
 _FLAGS = ("off", "register", "object")
 
 
@@ -51,7 +51,7 @@ def read_directives(reports: Mapping[str, str], functions: Iterable[str]) -> lis
 
 def parse_pragma(text: str) -> Directive:
     """Read what follows `#pragma HLS`."""
-    kind, *words = re.sub(r"\s*=\s*", "=", text).split() or [""]
+    kind, *words = "=".join(map(str.strip, text.split("="))).split() or [""]
     pairs = (word.partition("=")[::2] if "=" in word else ("type", word) for word in words)
     options: dict[str, str] = {}
     for name, value in pairs:

@@ -77,7 +77,7 @@ def listed_objects(top: str, reports: Mapping[str, str]) -> set[str]:
 
 def _attribute(top: str, verilog: Iterable[str]) -> dict[str, str]:
     found = (info for text in verilog for info, module in _INFO.findall(text) if module == top)
-    return dict(re.findall(r"(HLS_\w+)=([^,}]*)", next(found, "")))
+    return dict(re.findall(r"\b(HLS_\w+)=([^,}]*)", next(found, "")))
 
 
 def _reports_on(top: str, reports: Mapping[str, str]) -> Iterator[ElementTree.Element]:

@@ -18,10 +18,10 @@ from bittrue.testbenches.design.wholes import Span
 
 _log = logging.getLogger(__name__)
 
-_LISTED = re.compile(r"^\s*\{ (\w+) \w+ \d+ \w+ \{(.*)", re.M)
+_LISTED = re.compile(r"^[ \t]*\{ (\w+) \w+ \d+ \w+ \{(.*)", re.M)
 _RAM = re.compile(r"(?:array|bram) (\d{1,12}) \{[\d ]*\} (\d{1,2})\b")
 _AXIS = re.compile(r"axi_s .*?\{ (\w+) (\w+) \}")
-_MAP = re.compile(r"^set C_modelArgMapList \{(\[.*?\])\}$", re.M | re.S)
+_MAP = re.compile(r"^set C_modelArgMapList \{(\[(?:(?!^set ).)*?\])\}$", re.M | re.S)
 _METADATA = re.compile(r'BUSIFPARAM_VALUE\.(\w+)\.LAYERED_METADATA">[^{<]*\{(\w*DATA) ([^<]*)')
 _ATTRIBUTES = re.compile(r"attribs \{(?:[^{}]|\{[^{}]*\})*\}")
 _DIRECTIONS = {"READONLY": "in", "WRITEONLY": "out", "READWRITE": "inout"}
@@ -148,7 +148,7 @@ def _reported_types(data: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]
 def _packaged_type(body: str) -> str | None:
     # The first `datatype` is the data's, and any later ones are the side channels'.
     own = _ATTRIBUTES.sub("", body).split("datatype")[1:2]
-    values = dict(re.findall(r"(\w+) \{\s*value ([-\w]{1,9})\}", "".join(own)))
+    values = dict(re.findall(r"\b(\w+) \{\s*value ([-\w]{1,9})\}", "".join(own)))
     if not values.get("bitwidth", "").isdigit() or not re.search(r"integer|real", own[0]):
         return None
     point = re.fullmatch(r"-?\d+", values.get("fractwidth", ""))

@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 64 << 20
 _MAX_VALUE_LENGTH = 1 << 16
-_TCL_WORD = re.compile(r'"((?:[^"\\]|\\.)*)"|\{([^{}]*)\}|(\[[^\]]*\]|\S+)')
+_TCL_WORD = re.compile(r'"((?:[^"\\]|\\.)*)"|\{([^{}]*)\}|(\[[^\]]*\]?|\S+)')
 _TCL_VARIABLE = re.compile(r"\$(?:::)?env\((\w+)\)|\$\{(\w+)\}|\$(\w+)")
 
 
@@ -81,8 +81,8 @@ def _config_files(solution: Path) -> Iterator[Path]:
 
 def _config(text: str, listing: Listing) -> None:
     settings: dict[str, list[str]] = {}
-    for key, value in re.findall(r"^[ \t]*([\w.]+)[ \t]*=[ \t]*(.*?)[ \t]*$", text, re.M):
-        settings.setdefault(key, []).append(value)
+    for key, value in re.findall(r"^[ \t]*([\w.]+)[ \t]*=(.*)", text, re.M):
+        settings.setdefault(key, []).append(value.strip())
     listing.bases = (listing.origin.parent, *listing.bases)
     listing.top = settings.get("syn.top", [""])[-1]
     listing.arguments = (settings.get("cosim.argv") or settings.get("csim.argv") or [""])[-1]
@@ -128,7 +128,7 @@ def _script(text: str, listing: Listing) -> None:
 
     if listing.origin.name != "script.tcl":
         listing.bases = (listing.origin.parent, *listing.bases)
-    for line in re.split(r"[\n;]", re.sub(r"(?m)^\s*#.*", "", text.replace("\\\n", " "))):
+    for line in re.split(r"[\n;]", re.sub(r"(?m)^[ \t]*#.*", "", text.replace("\\\n", " "))):
         command, *words = [
             braced or _TCL_VARIABLE.sub(value_of, quoted or bare)[:_MAX_VALUE_LENGTH]
             for quoted, braced, bare in _TCL_WORD.findall(line)

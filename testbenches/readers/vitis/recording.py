@@ -14,7 +14,7 @@ from bittrue.errors import InputError
 MAX_FILE_BYTES = 1 << 30
 _BINARY_END = bytes.fromhex("5a5aa5a50f0ff0f0")
 _COUNT_BYTES, _MAX_WORD_BYTES = 8, 512
-_TRANSACTION = re.compile(r"\[\[transaction\]\]\s*\d+(.*?)\[\[/transaction\]\]", re.S)
+_TRANSACTION = re.compile(r"\[\[transaction\]\]\s*\d+(.*?)(?:\[\[/transaction\]\]|\Z)", re.S)
 _FILE = re.compile(r"(?:c\.\w+\.autotv(in)|rtl\.\w+\.autotv(out))_(\w+)\.dat")
 
 #: One port's words in one call. None stands for a word with unknown bits.

@@ -17,7 +17,7 @@ _REPORT, _SCHEDULE = "_csynth.xml", ".verbose.sched.rpt"
 _OPERATION = re.compile(r"^ST_(\d{1,9}) :[^\n]*?--->\s+\"([^\n]*)", re.M)
 # The first place is where the code is written; any others are the calls that were inlined.
 _PLACE = re.compile(r'" \[([^\]>"]+?):(\d{1,9})(?:\]|->)')
-_PIPELINE = re.compile(r"^\s*Pipeline-(\d{1,9}) :[^{\n]*\{([\d ]*)\}", re.M)
+_PIPELINE = re.compile(r"^[ \t]*Pipeline-(\d{1,9}) :[^{\n]*\{([\d ]*)\}", re.M)
 _TRANSITION = re.compile(r"^(\d{1,9}) --> ?((?:[\d ]|\n\t\d+ +/[^\n]*)*)", re.M)
 
 

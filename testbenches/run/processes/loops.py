@@ -8,7 +8,7 @@ from bittrue.testbenches.readers.vitis.schedule import Place, ReportedLoop, Sche
 
 STATE = "ap_CS_fsm"
 _PIPELINE_STAGE = re.compile(r"pp(\d+)_st(?:age|g)(\d+)")
-_ARM = re.compile(r"^\s*(ap_ST_\w+)\s*:", re.M)
+_ARM = re.compile(r"^[ \t]*(ap_ST_\w+)\s*:", re.M)
 
 
 @dataclass(frozen=True)

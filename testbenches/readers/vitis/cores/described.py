@@ -56,7 +56,7 @@ def described_cores(files: Mapping[str, str]) -> dict[str, Described]:
 
 def wraps_core(text: str) -> bool:
     """Whether Verilog is the vendor's wrapper, whose own core has no source."""
-    return bool(re.search(r"^\s*floating_point_v\d\w*\s*#", text, re.M))
+    return bool(re.search(r"^[ \t]*floating_point_v\d\w*\s*#", text, re.M))
 
 
 def _from_tcl(_: str, text: str) -> Iterator[Described]:
