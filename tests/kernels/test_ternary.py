@@ -114,6 +114,11 @@ def test_any_chain_is_exact_and_takes_the_predicted_cycles(seed):
     assert timing.call_cycles(design, 20) == pytest.approx(cycles - loading, rel=0.05)
 
 
+def test_the_prediction_holds_for_a_short_chain_of_pools():
+    """The simulation of this design, which `make nightly` repeats, takes 1,328 cycles."""
+    assert timing.call_cycles(random_design(11), 20) == pytest.approx(1328, rel=0.02)
+
+
 @pytest.mark.parametrize("how", [{"bus_models": "cocotbext"}, {"simulator": "icarus"}], ids=str)
 def test_the_other_bus_models_and_four_state_simulation_agree(tmp_path, how):
     ((option, value),) = how.items()

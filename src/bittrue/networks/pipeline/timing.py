@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittrue.golden._shapes import ceil_div
-from bittrue.hls.ternary import PIPELINE_STAGES
 from bittrue.networks.pipeline.design import INPUT_LANES, Design
 
 # From a layer's last step to the next layer's first, less the drain: its pipeline and a FIFO.
-_HANDOVER_CYCLES = PIPELINE_STAGES + 1
+# XLS schedules the output in stage 4 of a layer with weights, and in stage 2 of any other.
+_WEIGHTED_HANDOVER_CYCLES, _POOL_HANDOVER_CYCLES = 7, 5
 # Starting a call, the FIFO in front of the first layer, and seeing that the call is done.
 _CALL_CYCLES = 8
 
@@ -46,5 +46,6 @@ def _last_result(design: Design, frames: int) -> int:
         starts = np.maximum.accumulate(inputs - worked) + worked
         # The last group's drain follows its steps; the others' are hidden or in pixel_cycles.
         tail = min(engine.steps, engine.group_beats[1])
-        ready = starts + out_width * engine.pixel_cycles + tail + _HANDOVER_CYCLES
+        handover = _WEIGHTED_HANDOVER_CYCLES if engine.has_weights else _POOL_HANDOVER_CYCLES
+        ready = starts + out_width * engine.pixel_cycles + tail + handover
     return int(ready[-1])
