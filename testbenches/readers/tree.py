@@ -101,10 +101,13 @@ def _archive(origin: Path, archive: zipfile.ZipFile) -> Tree:
     for entry in entries:
         # Archives made on Windows may separate folders with backslashes.
         name = PureWindowsPath(entry.filename)
+        is_folder = entry.filename.endswith(("/", "\\"))
+        if not name.parts and not is_folder:
+            raise InputError(f"{origin} is damaged: it holds a file without a name")
         if name.anchor or ".." in name.parts:
             raise InputError(f"{origin} holds a path outside the archive: {entry.filename}")
         hidden = [part for part in name.parts if part.startswith((".", "__MACOSX"))]
-        if entry.is_dir() or (hidden and not (hidden == [".autopilot"] and name.suffix == ".tcl")):
+        if is_folder or (hidden and not (hidden == [".autopilot"] and name.suffix == ".tcl")):
             continue
         if members.setdefault(PurePosixPath(*name.parts), entry).CRC != entry.CRC:
             raise InputError(f"{origin} holds two versions of {entry.filename}")

@@ -62,6 +62,13 @@ def test_other_faults_of_an_archive_name_the_file():
         read(write(Path("b.zip"), {"top.v": TOP, "x" * 300 + ".txt": ""}))
 
 
+@pytest.mark.parametrize("name", [b"\0", b"."])
+def test_an_archive_with_a_nameless_file_is_refused(name):
+    Path("a.zip").write_bytes(zipped({"top.v": TOP, "x": ""}).replace(b"\0x", b"\0" + name))
+    with pytest.raises(InputError, match="is damaged: it holds a file without a name"):
+        read("a.zip")
+
+
 def test_a_line_directive_does_not_hide_its_file():
     assert export_of({"top.v": f'`line 1 "top.cpp" 0\n{TOP}'}).sources == ("top.v",)
 
