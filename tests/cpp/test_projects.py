@@ -1,5 +1,7 @@
 """Finding a project's sources, wherever it was written."""
 
+import json
+
 import pytest
 from export_support import VERILOG, under, write
 from support import cli
@@ -48,6 +50,16 @@ def test_each_project_file_gives_the_same_project(tmp_path, listing):
     assert (test_bench.path, project.data) == (root / "src/tb.cpp", (root / "src/in.dat",))
     assert (project.arguments, project.missing) == (("7", "a b"), ("lost.dat",))
     assert not list(tmp_path.rglob("ran"))
+
+
+@pytest.mark.parametrize(
+    ("reported", "used"), [("v1/first.cpp",) * 2, ("v1/deleted.cpp", "src/gain.cpp")]
+)
+def test_an_older_solution_keeps_the_source_that_it_was_made_from(tmp_path, reported, used):
+    report = json.dumps({"Top": "gain", "Files": {"CSource": [f"../../{reported}"]}})
+    older = {"v1/first.cpp": "void gain(int n) { }", "prj/sol/s_data.json": report}
+    root, project = found(tmp_path, CODE | LISTINGS["app"] | older)
+    assert [each.path for each in project.sources] == [root / used]
 
 
 def test_with_no_project_file_the_top_is_looked_for(tmp_path):

@@ -52,16 +52,26 @@ def read_project(files: Files) -> Project:
     signature = read_signature(files.reports)
     marked = (Path(name).stem for name in files.tops)
     top = signature.function or signature.top or next(marked, "")
+
+    def resolved(listing: Listing) -> Project:
+        return _resolved(listing, solution, signature.function or listing.top or top)
+
+    # The RTL's top may have a prefix before the function's name.
+    fitting = [each for each in listings(solution) if not top or top.endswith(each.top)]
+    # A project can move on to another source, but the report names the one that was synthesised.
+    reports = (resolved(each) for each in fitting if each.origin.suffix == ".json")
+    synthesised = {name for report in reports for name in _defining_files(report)}
     listed = []
-    for listing in listings(solution):
-        # The RTL's top may have a prefix before the function's name.
-        if not top or top.endswith(listing.top):
-            project = _resolved(listing, solution, signature.function or listing.top or top)
-            if any(defines(source.path, project.top) for source in project.sources):
-                return _completed(project)
-            listed.append(project)
+    for project in map(resolved, fitting):
+        if (names := _defining_files(project)) and (names & synthesised or not synthesised):
+            return _completed(project)
+        listed.append(project)
     empty = Project(top, surroundings=Surroundings(solution, top))
     return _completed(max(listed, key=lambda project: bool(project.sources), default=empty))
+
+
+def _defining_files(project: Project) -> set[str]:
+    return {each.path.name for each in project.sources if defines(each.path, project.top)}
 
 
 def defines(path: Path, function: str) -> bool:
