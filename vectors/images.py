@@ -41,7 +41,10 @@ def photograph() -> NDArray[np.uint8]:
 
 
 def read_grey(path: Path, min_side: int, max_side: int) -> NDArray[np.uint8]:
-    pixels = read(path, min_side, max_side)
+    return made_grey(read(path, min_side, max_side), path)
+
+
+def made_grey(pixels: NDArray[np.uint8], path: Path) -> NDArray[np.uint8]:
     if pixels.ndim == 3:
         _log.warning("%s is in colour; it is made grey by OpenCV's cvtColor formula, as RGB", path)
     return to_grey(pixels)
@@ -52,7 +55,11 @@ def read(path: Path, min_side: int, max_side: int) -> NDArray[np.uint8]:
 
     The result is (height, width) if it is grey, and else (height, width, 3) in RGB order.
     """
-    content = read_bytes(path, MAX_FILE_BYTES, "an image file")
+    return parse(read_bytes(path, MAX_FILE_BYTES, "an image file"), path, min_side, max_side)
+
+
+def parse(content: bytes, path: Path, min_side: int, max_side: int) -> NDArray[np.uint8]:
+    """As `read`, for content that has been read already. `path` is for messages."""
     try:
         if not content:
             raise InputError("the file is empty")

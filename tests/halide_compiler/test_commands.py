@@ -1,8 +1,10 @@
 """`bittrue halide`, `bittrue run halide`, and the other commands on what they make."""
 
 import json
+import os
 import re
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -43,8 +45,10 @@ def test_the_papers_fast_equals_the_sad8_model(tmp_path, camera):
     assert abs(report["predicted_cycles"] - report["cycles"]) < 20
 
 
-def test_a_picture_goes_through(blur, tmp_path, camera_path, camera):
-    cli("run", "halide", BLUR, "--input", f"image={camera_path}", "--out", "o.png", cwd=tmp_path)
+def test_a_picture_goes_through_even_from_a_pipe(blur, tmp_path, camera_path, camera):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[camera_path.read_bytes()], daemon=True).start()
+    cli("run", "halide", BLUR, "--input", "image=pipe", "--out", "o.png", cwd=tmp_path)
     blurred = images.read(tmp_path / "o.png", 1, 512)
     assert blurred[101, 201].tolist() == [(camera[100:103, 200:203].sum() + 4) // 9] * 3
 

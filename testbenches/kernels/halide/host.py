@@ -79,10 +79,9 @@ def _array(wanted: Image | Table, path: Path) -> NDArray[Any]:
             array = read_array(content)
         except (*MALFORMED, SyntaxError, tokenize.TokenError) as error:  # The header is Python.
             raise InputError(f"{path}: the file is truncated or damaged: {cause(error)}") from None
-    elif channels == 3:
-        array = images.to_rgb(images.read(path, 1, 2 * MAX_SIDE))
     else:
-        array = images.read_grey(path, 1, 2 * MAX_SIDE)
+        pixels = images.parse(content, path, 1, 2 * MAX_SIDE)
+        array = images.to_rgb(pixels) if channels == 3 else images.made_grey(pixels, path)
     if array.dtype.kind not in "biu" or (array.astype(wanted.dtype) != array).any():
         raise InputError(
             f"{path} holds values that are not of `{wanted.source}`'s type, {wanted.dtype}"
