@@ -80,6 +80,8 @@ def _logic(text: str) -> list[str]:
 
 # ---- File lists ----
 
+_LIST_COMMENT = re.compile(r"(?<!\S)(//[^\n]*|/\*.*?(?P<end>\*/|\Z))", re.S)
+
 
 def _from_list(path: Path) -> Files:
     sources: list[Path] = []
@@ -117,8 +119,9 @@ def _entries(path: Path, within: list[Path], seen: set[Path]) -> Iterator[tuple[
         return
     seen.add(path.resolve())
     text = to_text(read_bytes(path, MAX_LIST_BYTES, "a file list"))
-    text = re.sub(r"(?<!\S)(//[^\n]*|/\*.*?(\*/|\Z))", "", text, flags=re.S)
-    lexer = shlex.shlex(text, posix=True)
+    if any(comment["end"] == "" for comment in _LIST_COMMENT.finditer(text)):
+        raise InputError(f"{path}: a comment that starts with /* is not closed")
+    lexer = shlex.shlex(_LIST_COMMENT.sub("", text), posix=True)
     lexer.whitespace_split, lexer.escape, lexer.quotes = True, "", '"'
     try:
         words = iter(list(lexer))

@@ -92,6 +92,7 @@ def test_a_top_joins_several_folders_with_parameters_and_defines(folders, tmp_pa
         ("missing.v", "names 'missing.v', which is not there"),
         ("-f all.f", "includes itself"),
         ("--top x", "'--top' is not known"),
+        ("/* old */ /* a.v", "a comment that starts with /. is not closed"),
         ("+define+A", "lists no Verilog"),
     ],
 )
